@@ -188,6 +188,11 @@ impl<A: 'static> Fold<A> {
         Self { raw: Blocking::new(fold.raw, executor), accumulator: PhantomData }
     }
 
+    /// Like `next`, but returns `Pending` after waiting about this long.
+    pub(crate) fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<A>>> {
+        self.raw.next_within(Some(limit), Engine::poll).map_ok(accumulator)
+    }
+
     /// The offsets that the answer covers, and any doubts about it. The summary is final once the
     /// scan has ended.
     pub fn summary(&self) -> Summary {

@@ -212,7 +212,7 @@ fn milliseconds(text: &str) -> Option<NonZeroU64> {
 /// The value of the last header of this name, as Kafka's `Headers.lastHeader` gives it. Returns
 /// `None` if there is no such header, or its value is null.
 #[inline]
-pub(super) fn last_header<'a>(record: &RecordView<'a>, name: &str) -> Option<&'a [u8]> {
+pub(crate) fn last_header<'a>(record: &RecordView<'a>, name: &str) -> Option<&'a [u8]> {
     record.headers().filter(|header| header.key() == name.as_bytes()).last()?.value()
 }
 

@@ -42,6 +42,7 @@
 // | `schema_ids`, `schema_file` | the ids that a local schema is for; reads schema files |
 // | `schema_saving` | finds the schemas for a saved copy |
 // | `visit` | the visitor trait, and the visitor that writes JSON |
+// | `tape` | a key or value as a flat list of typed values, for descriptions and Arrow |
 // | `memory` | limits the memory for decoding one record |
 // | `json`, `number`, `decimal`, `time` | JSON as text, and exact numbers and times |
 
@@ -89,6 +90,8 @@ mod schema_ids;
 #[cfg(feature = "registry")]
 mod schema_saving;
 mod search;
+#[cfg(feature = "search")]
+pub(crate) mod tape;
 mod time;
 mod visit;
 mod window;
@@ -100,6 +103,7 @@ pub use charset::Charset;
 pub use decoder::Decoder;
 pub use decoders::Decoders;
 pub use error::{Error, ErrorKind, Result, Setting};
+pub(crate) use field::last_header;
 pub use field::{Field, Side};
 #[cfg(feature = "index")]
 pub use field_indexer::FieldIndexer;
@@ -110,6 +114,7 @@ pub use json::node::Node;
 pub use number::Number;
 pub use order_value::OrderValue;
 pub use pointer::Pointer;
+pub(crate) use schema::RegisteredSchema;
 #[cfg(feature = "avro")]
 pub use schema::avro::AvroSchema;
 #[cfg(feature = "protobuf")]

@@ -19,7 +19,7 @@ pub(super) const PAYLOAD: &str = "payload";
 #[derive(Clone)]
 pub struct Pointer {
     text: String,
-    pub(super) steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     /// The steps as a tree with one slot.
     pub(super) tree: Arc<PathTree>,
 }

@@ -105,6 +105,10 @@ impl Time {
         Nanos { whole: self.nanos, has_fraction: false }
     }
 
+    pub(super) fn kind(&self) -> TimeKind {
+        self.kind
+    }
+
     /// The stored number, as JSON. It can have a fraction only if its unit is seconds.
     pub(super) fn stored(&self) -> String {
         let unit = i128::from(self.unit);

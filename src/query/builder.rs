@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use super::canonical::Canonicalizer;
 use super::direction::Direction;
 use super::filter::Filter;
+use super::fixed_ends::{FixedEnds, KeptTable};
 use super::index::IndexRoot;
 use super::key_names::KeyNamer;
 use super::partitioner::Partitioner;
@@ -57,6 +58,7 @@ pub struct Query {
     pub(crate) partitioner: Option<Partitioner>,
     pub(super) start: RangeEnd,
     pub(super) end: RangeEnd,
+    pub(crate) fixed_ends: Option<FixedEnds>,
     pub(super) checkpoint: Checkpoint,
     pub(crate) since: Option<i64>,
     pub(crate) until: Option<i64>,
@@ -77,6 +79,8 @@ pub struct Query {
     pub(crate) follow: bool,
     /// Set by `latest_per_key`.
     pub(crate) is_table: bool,
+    /// Set if all the scans of a table are to share the records that the first one collects.
+    pub(crate) kept_table: Option<KeptTable>,
     pub(crate) index: Option<IndexRoot>,
     pub(crate) max_bytes: Option<u64>,
     /// How much of `max_bytes` has been used by earlier scans, in an operation that takes several.
@@ -140,6 +144,7 @@ impl Query {
             partitioner: None,
             start: RangeEnd::default(),
             end: RangeEnd::default(),
+            fixed_ends: None,
             checkpoint: Checkpoint::default(),
             since: None,
             until: None,
@@ -157,6 +162,7 @@ impl Query {
             shows_transactions: false,
             follow: false,
             is_table: false,
+            kept_table: None,
             index: None,
             max_bytes: None,
             spent_bytes: 0,

@@ -70,6 +70,8 @@ impl Query {
             partitions_by_topic: BTreeMap::new(),
             start: RangeEnd::default(),
             end: RangeEnd::default(),
+            fixed_ends: None,
+            kept_table: None,
             checkpoint: Checkpoint::default(),
             limit: None,
             limit_per_partition: None,

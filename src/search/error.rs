@@ -46,6 +46,12 @@ pub enum ErrorKind {
     Other,
     /// The answer is not certain, for the reason that [`Error::uncertainty`] gives.
     Incomplete,
+    /// The front end [asked](super::SearchBuilder::cancel_if) the search to stop.
+    Cancelled,
+    /// A record does not fit the [`Description`](super::Description) that was given.
+    NotAsDescribed,
+    /// The records have so many different fields that describing them exceeds the memory limit.
+    TooManyFields,
     /// A tail exceeds its memory limit. The fields are the limit in bytes, and the number of
     /// records that fitted.
     TailTooLarge(usize, usize),
@@ -134,6 +140,8 @@ pub enum Uncertainty {
     BinaryKeys,
     /// Some records were counted under null because they do not decode.
     UndecodedFields,
+    /// Compaction may have replaced a record by one that does not fit the columns.
+    ChangedBetweenPasses,
     /// A key from a file was not found, and the file is not UTF-8.
     KeyInOtherCharset,
     /// A key from a file was not found, and its line may be a row of several cells.

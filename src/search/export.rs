@@ -43,7 +43,7 @@ use crate::summary::{PartitionSummary, Summary};
 /// ```
 #[derive(Debug)]
 pub struct Export {
-    runner: Arc<QueryRunner>,
+    pub(super) runner: Arc<QueryRunner>,
     query: Query,
     file: CheckpointFile,
     start_summary: Summary,
@@ -99,12 +99,17 @@ impl Search {
 impl Export {
     /// Yields the matching records from the last mark on, oldest first.
     pub fn read(&self) -> Matches {
-        Matches::new(&self.runner, self.query.clone().start_only_at(&self.written))
+        Matches::new(&self.runner, self.unread())
+    }
+
+    /// The query for the records from the last mark on.
+    pub(super) fn unread(&self) -> Query {
+        self.query.clone().start_only_at(&self.written)
     }
 
     /// Like [`read`](Self::read), and then yields new records as they arrive.
     pub fn follow(&self) -> Matches {
-        Matches::new(&self.runner, self.query.clone().start_only_at(&self.written).follow())
+        Matches::new(&self.runner, self.unread().follow())
     }
 
     /// The ranges that there were to read when the run began, with any doubts about them.

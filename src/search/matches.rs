@@ -3,12 +3,14 @@
 use std::iter::FusedIterator;
 use std::mem;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use super::error::Result;
+use super::repeat::{Repeat, RepeatedRead};
 use super::runner::{ObservedScan, QueryRunner};
-use crate::blocking::without_limit;
+use super::wait;
+use crate::blocking::{Scan, without_limit};
 use crate::engine::sink::Formatter;
 use crate::query::Query;
 use crate::record::{Page, Record, RecordView};
@@ -29,6 +31,11 @@ pub struct Matches {
     may_be_miss: bool,
     /// The summary of a scan that ended with no item, with the result of that test.
     miss_summary: Option<Summary>,
+    /// Set while the scan reads up to fixed ends, and has not failed.
+    repeated: Option<RepeatedRead>,
+    /// The summary of the scan up to the fixed ends, once `scan` reads on past them.
+    earlier_summary: Option<Summary>,
+    records: u64,
 }
 
 impl Matches {
@@ -37,8 +44,17 @@ impl Matches {
             runner: runner.clone(),
             may_be_miss: !query.follow,
             miss_summary: None,
+            repeated: None,
+            earlier_summary: None,
+            records: 0,
             scan: runner.scan(query),
         }
+    }
+
+    /// Reads the records that the other reads of `repeat` do.
+    pub(super) fn repeated(runner: &Arc<QueryRunner>, query: Query, repeat: &Repeat) -> Self {
+        let (read, query) = repeat.begin(query);
+        Self { repeated: Some(read), ..Self::new(runner, query) }
     }
 
     /// Whether the scan has an item at hand. If not, this is the time to flush any output.
@@ -50,13 +66,16 @@ impl Matches {
     /// Like `next`, but returns `Pending` if no item comes within `limit`.
     #[inline]
     pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<Record>>> {
-        self.scan.emit_if_waiting();
-        self.scan.scan.next_within(limit).map(|next| self.check(next))
+        self.poll(|scan| scan.next_within(limit), |_| 1)
     }
 
     /// The ranges that are searched, and any reasons why records in them may have been missed.
     pub fn summary(&self) -> Summary {
-        self.miss_summary.clone().unwrap_or_else(|| self.scan.scan.summary())
+        match (&self.miss_summary, &self.earlier_summary) {
+            (Some(summary), _) => summary.clone(),
+            (None, Some(earlier)) => wait::join(earlier, self.scan.scan.summary()),
+            (None, None) => self.scan.scan.summary(),
+        }
     }
 
     /// Has the threads that decode the records format them too. See
@@ -76,23 +95,49 @@ impl Matches {
         MatchPages { matches: self, formatter }
     }
 
-    /// Passes on the scan's next item, and checks a scan that ends with no item at all.
+    /// Passes on the item that `next` takes from the scan, and checks a scan that ends. `records`
+    /// counts the records in an item.
     #[inline]
-    fn check<T>(&mut self, next: Option<crate::error::Result<T>>) -> Option<Result<T>> {
-        match next {
-            Some(item) => {
-                self.may_be_miss = false;
-                Some(item.map_err(Into::into))
+    fn poll<T>(
+        &mut self,
+        next: impl Fn(&mut Scan) -> Poll<Option<crate::error::Result<T>>>,
+        records: impl Fn(&T) -> usize,
+    ) -> Poll<Option<Result<T>>> {
+        loop {
+            self.scan.emit_if_waiting();
+            let Some(item) = ready!(next(&mut self.scan.scan)) else {
+                match self.read_on() {
+                    Ok(true) => continue,
+                    Ok(false) => return Poll::Ready(self.finish().err().map(Err)),
+                    Err(error) => return Poll::Ready(Some(Err(error))),
+                }
+            };
+            self.may_be_miss = false;
+            match &item {
+                Ok(item) => self.records += records(item) as u64,
+                Err(_) => self.repeated = None,
             }
-            None => self.finish().err().map(Err),
+            return Poll::Ready(Some(item.map_err(Into::into)));
         }
+    }
+
+    /// Starts a scan past the fixed ends if one is needed, and returns whether it did.
+    #[cold]
+    fn read_on(&mut self) -> Result<bool> {
+        let Some(read) = self.repeated.take() else { return Ok(false) };
+        let summary = self.scan.scan.summary();
+        let Some(query) = read.finish(&summary, self.records)? else { return Ok(false) };
+        self.scan.finish();
+        self.scan = self.runner.scan(query);
+        self.earlier_summary = Some(summary);
+        Ok(true)
     }
 
     #[cold]
     fn finish(&mut self) -> Result<()> {
         self.scan.finish();
         if mem::take(&mut self.may_be_miss) {
-            let summary = self.miss_summary.insert(self.scan.scan.summary());
+            let summary = self.miss_summary.insert(self.summary());
             // The key may be anywhere in the range, so no later scan may resume past the range.
             self.runner.check_miss(summary).inspect_err(|_| summary.checkpoint = None)?;
         }
@@ -105,8 +150,7 @@ impl Iterator for Matches {
 
     #[inline]
     fn next(&mut self) -> Option<Result<Record>> {
-        let next = self.scan.next();
-        self.check(next)
+        without_limit(self.poll(|scan| Poll::Ready(scan.next()), |_| 1))
     }
 }
 
@@ -137,9 +181,7 @@ impl MatchPages {
     }
 
     fn next_page(&mut self, limit: Option<Duration>) -> Poll<Option<Result<Page>>> {
-        self.matches.scan.emit_if_waiting();
-        let next = self.matches.scan.scan.next_page(limit, &self.formatter);
-        next.map(|next| self.matches.check(next))
+        self.matches.poll(|scan| scan.next_page(limit, &self.formatter), Page::len)
     }
 }
 

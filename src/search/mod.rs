@@ -26,6 +26,7 @@
 //! | What to look for | [`SearchBuilder`], [`Grep`], [`KeyFile`] |
 //! | Times, sizes and offsets as text | [`input`] |
 //! | Reading, counting and comparing | [`Search`] |
+//! | Fields and their types | [`Description`]; with the feature `arrow`, `ArrowOptions` and `RecordBatches` |
 //! | Going on where the last run ended | [`Export`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`] |
 //! | Output | [`json`], [`escape`], [`display`] |
@@ -39,10 +40,14 @@
 //! [`Summary::is_certain`](crate::Summary::is_certain) is false for an answer that is not certain.
 
 mod answer;
+#[cfg(feature = "arrow")]
+mod arrow;
 mod builder;
+mod cancellation;
 mod condition;
 mod counts;
 mod decoding;
+mod describe;
 mod differences;
 pub mod display;
 mod encoding;
@@ -61,6 +66,7 @@ mod neighbours;
 mod pattern;
 mod probe;
 mod questions;
+mod repeat;
 mod runner;
 mod sample;
 mod saving;
@@ -71,9 +77,12 @@ mod topic_source;
 mod wait;
 
 pub use answer::Answer;
+#[cfg(feature = "arrow")]
+pub use arrow::{ArrowOptions, RecordBatches};
 pub use builder::SearchBuilder;
 pub use counts::{GroupCount, GroupCounts};
 pub use decoding::{Decoding, DecodingOptions};
+pub use describe::Description;
 pub use differences::Differences;
 pub use encoding::Encoding;
 pub use error::{Error, ErrorKind, Result, Uncertainty};

@@ -15,6 +15,7 @@ use super::keys::{KeyFile, KeyList, OrderField};
 use super::lookup::KeyLookup;
 use super::matches::Matches;
 use super::neighbours::{Centre, Neighbours};
+use super::repeat::{Repeat, ends_of};
 use super::runner::QueryRunner;
 use super::topic_pattern::TopicPattern;
 use super::topic_source::TopicSource;
@@ -23,7 +24,7 @@ use crate::aggregate::Profile;
 use crate::blocking::Topic;
 use crate::decode::Field;
 use crate::group::Group;
-use crate::query::Direction;
+use crate::query::{Direction, FixedEnds, Query};
 use crate::record::Record;
 use crate::save::Saved;
 use crate::summary::Summary;
@@ -41,6 +42,8 @@ use crate::summary::Summary;
 /// | `-C`, `--around` | [`context`](Self::context), [`around`](Self::around) |
 /// | `--checkpoint` | [`export`](Self::export) |
 /// | `stats` | [`stats`](Self::stats) |
+/// | `describe` | [`describe`](Self::describe) |
+/// | `--arrow`, `--parquet` | `arrow`, with the feature of that name |
 /// | `diff` | [`diff`](Self::diff) |
 /// | `save` | [`save`](Self::save) |
 ///
@@ -97,11 +100,20 @@ impl Search {
     /// If the search has a partitioner and no key, or fails while it
     /// [waits](super::SearchBuilder::wait).
     pub fn read(&self) -> Result<Matches> {
-        let mut query = self.runner.scan_query(self.runner.query.direction)?;
-        if let Some(limit) = self.wait {
-            query = wait::for_match(&self.runner, query, limit)?;
+        let query = self.read_query()?;
+        Ok(match self.runner.repeat.get() {
+            Some(repeat) => Matches::repeated(&self.runner, query, repeat),
+            None => Matches::new(&self.runner, query),
+        })
+    }
+
+    /// The query for [`read`](Self::read), once any wait for a first match is over.
+    pub(super) fn read_query(&self) -> Result<Query> {
+        let query = self.runner.scan_query(self.runner.query.direction)?;
+        match self.wait {
+            Some(limit) => wait::for_match(&self.runner, query, limit),
+            None => Ok(query),
         }
-        Ok(Matches::new(&self.runner, query))
     }
 
     /// Returns the last matching records, oldest first: as many as the query's limit, or else ten.
@@ -286,6 +298,35 @@ impl Search {
     /// directory uses those schemas by itself.
     pub fn save(&self, directory: &Path) -> impl Iterator<Item = Result<Answer<Saved>>> {
         self.topics().iter().map(move |topic| saving::save(&self.runner, topic, directory))
+    }
+
+    /// Fixes the end of each partition where it is now, so that every later read, count,
+    /// description and Arrow stream of this search has the same records. Returns the ranges. A
+    /// second call changes nothing, and look-ups of keys are not affected.
+    ///
+    /// No key is missed in a topic that is being compacted. If the cleaner may have removed a
+    /// record from the ranges, a read also gives the records that were written since, as its
+    /// summary then shows. A [table](super::SearchBuilder::table) is collected by its first read,
+    /// and kept in memory or in a temporary file until the search is dropped.
+    ///
+    /// # Errors
+    ///
+    /// If the source cannot say where the partitions end.
+    pub fn fix_ends(&self) -> Result<Summary> {
+        let mut query = self.runner.scan_query(Direction::Forward)?;
+        query.is_table = false;
+        let summary = self.runner.scan_all(query.limit(0), |_| Ok(()))?.summary;
+        self.runner.repeat.get_or_init(|| Repeat::at(ends_of(&summary)));
+        Ok(summary)
+    }
+
+    /// Like [`fix_ends`](Self::fix_ends), with ends that were found earlier, perhaps by another
+    /// process. Each comes after its topic and its partition, and a partition that is not listed
+    /// counts as empty.
+    ///
+    /// Unlike the [end of a query](Query::end), these cannot make a read miss a key.
+    pub fn fix_ends_at<'a>(&self, ends: impl IntoIterator<Item = (&'a str, i32, i64)>) {
+        self.runner.repeat.get_or_init(|| Repeat::at(FixedEnds::new(ends)));
     }
 
     /// The cluster or log directories that are searched.

@@ -4,11 +4,15 @@
 //! threads. An answer is uncertain if it may lack records: `defer_incomplete` then keeps the error
 //! beside the value.
 
+use std::sync::OnceLock;
+
 use super::answer::{Answer, defer_incomplete};
+use super::cancellation::{self, Cancellation};
 use super::decoding::Decoding;
 use super::error::{Error, ErrorKind, Result, Uncertainty};
 use super::escape;
 use super::event::{Observer, SearchEvent};
+use super::repeat::Repeat;
 use super::sample::Sampler;
 use super::topic_source::TopicSource;
 use crate::blocking::{Scan, Topic};
@@ -31,6 +35,9 @@ pub(super) struct QueryRunner {
     pub(super) key_name: Option<Vec<u8>>,
     /// The filter's key as the user wrote it, or else the key prefix that the search filters on.
     pub(super) typed_key: Option<Vec<u8>>,
+    /// Set once the search's ends have been fixed.
+    pub(super) repeat: OnceLock<Repeat>,
+    pub(super) cancellation: Cancellation,
     pub(super) sampler: Sampler,
     pub(super) observer: Observer,
 }
@@ -50,6 +57,9 @@ impl QueryRunner {
     pub(super) fn scan_query(&self, direction: Direction) -> Result<Query> {
         let mut query = self.query.clone();
         query.direction = direction;
+        if let Some(repeat) = self.repeat.get() {
+            repeat.apply_to(&mut query);
+        }
         match (self.partitioner, &self.key_name) {
             (None, _) => Ok(query),
             (Some(partitioner), Some(key)) => Ok(query.key(key).partitioner(partitioner)),
@@ -75,7 +85,11 @@ impl QueryRunner {
     ) -> Result<Answer<()>> {
         let mut scan = self.scan(query);
         let mut uncertainty = None;
-        for record in &mut scan {
+        let mut waiter = self.cancellation.waiter();
+        while let Some(record) = waiter.wait(|| {
+            scan.emit_if_waiting();
+            scan.scan.next_within(cancellation::CHECK_INTERVAL)
+        })? {
             if let Some(record) = defer_incomplete(record, &mut uncertainty)? {
                 take(record)?;
             }
@@ -93,13 +107,17 @@ impl QueryRunner {
         let mut fold = self.source.fold(&self.topics, query, reducer);
         self.observer.emit(SearchEvent::ScanStarted(&fold.monitor()));
         let mut uncertainty = None;
-        let result = fold.try_for_each(|accumulator| -> Result<()> {
-            if let Some(accumulator) = defer_incomplete(accumulator, &mut uncertainty)? {
-                take(accumulator)?;
+        let mut waiter = self.cancellation.waiter();
+        let mut take_all = || -> Result<()> {
+            while let Some(next) = waiter.wait(|| fold.next_within(cancellation::CHECK_INTERVAL))? {
+                if let Some(accumulator) = defer_incomplete(next, &mut uncertainty)? {
+                    take(accumulator)?;
+                }
+                self.observer.emit(SearchEvent::Waiting);
             }
-            self.observer.emit(SearchEvent::Waiting);
             Ok(())
-        });
+        };
+        let result = take_all();
         let summary = fold.summary();
         self.observer.emit(SearchEvent::ScanFinished(&summary));
         result?;

@@ -35,7 +35,15 @@ pub(super) async fn start<T: 'static>(
     // A query that the sink refuses must fail before the topics are read.
     query.check()?;
     let sink = sink(&query, &Selection::new(&query, &setup.io.layouts())?)?;
-    let table = collect(shared, setup).await?;
+    let kept = query.kept_table.clone().unwrap_or_default();
+    let table = match kept.get() {
+        Some(table) => table,
+        None => {
+            let collected = collect(shared, setup).await?;
+            kept.get_or_init(|| collected)
+        }
+    };
+    let table = table.clone().downcast().expect("only a table is kept");
     scan(shared, table, query.reading_table(), Box::new(|_, _| Ok(sink)), monitor)
 }
 

@@ -12,7 +12,7 @@
 pub(super) mod canonical;
 pub(crate) mod escapes;
 pub(super) mod node;
-mod parser;
+pub(super) mod parser;
 mod paths;
 pub(super) mod scanner;
 mod shape;
@@ -26,7 +26,9 @@ use memchr::memmem;
 use serde_json::value::RawValue;
 
 pub(super) use self::parser::{Name, Valid};
-pub(super) use self::paths::{PathNode, PathTree, Span, Step};
+pub(crate) use self::paths::Step;
+pub(super) use self::paths::{PathNode, PathTree, Span};
+pub(crate) use self::tokens::same_bytes;
 use self::tokens::{NotJson, not_finite, without_bom};
 
 /// Validates a document, and sets the span of each path at or below `top`, where the document is

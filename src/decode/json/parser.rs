@@ -17,7 +17,7 @@ const WINDOW_BYTES: usize = 64;
 
 /// Receives the positions of a document's items. `depth` is the number of objects and arrays around
 /// the item. It may be called before an error is found.
-pub(super) trait Listener<'a> {
+pub(in crate::decode) trait Listener<'a> {
     /// A member's value starts at `at`.
     fn member(&mut self, depth: usize, name: Name<'a>, at: usize);
 
@@ -47,10 +47,10 @@ impl Listener<'_> for Ignore {
 pub(in crate::decode) struct Name<'a> {
     document: &'a [u8],
     /// The position of the opening quote.
-    start: usize,
+    pub(in crate::decode) start: usize,
     /// The position after the closing quote.
-    end: usize,
-    pub(super) has_escapes: bool,
+    pub(in crate::decode) end: usize,
+    pub(in crate::decode) has_escapes: bool,
 }
 
 /// What a pass has learnt about a valid document as a whole.
@@ -62,13 +62,13 @@ pub(in crate::decode) struct Valid {
 
 /// Where a document's value starts, after any byte order mark and white space.
 #[inline(always)]
-pub(super) fn value_start(document: &[u8]) -> usize {
+pub(in crate::decode) fn value_start(document: &[u8]) -> usize {
     skip_space(document, document.len() - without_bom(document).len())
 }
 
 /// Parses a whole document. `level` is the set of vector instructions to use.
 #[inline]
-pub(super) fn parse<'a>(
+pub(in crate::decode) fn parse<'a>(
     level: Level,
     document: &'a [u8],
     listener: impl Listener<'a>,
@@ -362,6 +362,6 @@ impl<'a> Name<'a> {
 
 /// The text of a valid JSON string, or `None` if it has half a surrogate pair.
 #[cold]
-pub(super) fn unescaped(json: &[u8]) -> Option<String> {
+pub(in crate::decode) fn unescaped(json: &[u8]) -> Option<String> {
     serde_json::from_slice(json).ok()
 }

@@ -45,7 +45,7 @@ pub enum Framing {
 }
 
 /// The id by which a registry knows a schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum SchemaId {
     /// Confluent's id, or Apicurio's global id or content id.
@@ -79,7 +79,7 @@ impl FromStr for SchemaId {
 pub(in crate::decode) struct FramedPayload<'a> {
     /// The convention by which the id was read, which may differ from the one that the user gave.
     pub(super) framing: Framing,
-    pub(super) id: SchemaId,
+    pub(in crate::decode) id: SchemaId,
     /// Whether the id came from a record header, and not from a prefix.
     pub(super) is_id_in_header: bool,
     /// Whether Apicurio's serializer is known to have written the record. A prefix with a four-byte

@@ -11,6 +11,7 @@ mod binary_schema;
 mod framing;
 #[cfg_attr(not(feature = "protobuf"), path = "no_protobuf.rs")]
 pub(super) mod protobuf;
+mod registered;
 #[cfg_attr(not(feature = "registry"), path = "no_registry.rs")]
 pub(super) mod registry;
 mod source;
@@ -20,4 +21,5 @@ pub(super) use self::framing::{
     DecodeInput, FramedPayload, has_id_header, is_id_header, may_have_prefix, names_schema,
 };
 pub use self::framing::{Framing, SchemaId};
+pub(crate) use self::registered::RegisteredSchema;
 pub(super) use self::source::{SchemaSource, SchemaWithIds};

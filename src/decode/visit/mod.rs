@@ -85,6 +85,14 @@ pub(super) trait Visitor {
         self.member(name)
     }
 
+    /// Announces that the next object is a map: its schema does not fix the names of its members.
+    #[inline]
+    fn expect_map(&mut self) {}
+
+    /// Announces that the schema calls the next leaf a UUID.
+    #[inline]
+    fn expect_uuid(&mut self) {}
+
     /// Announces a member, and gives the visitor its value if that is wanted.
     #[inline]
     fn leaf_member(&mut self, name: &str, leaf: Leaf<'_>) {

@@ -323,7 +323,9 @@ impl PartitionScan {
     /// Whether the query ends at a fixed offset, so that records added to the log cannot match.
     fn has_end(&self, query: &Query) -> bool {
         let PartitionSummary { topic, partition, until_cut, .. } = &self.summary;
-        until_cut.is_some() || query.end_of(topic, *partition).is_some()
+        until_cut.is_some()
+            || query.end_of(topic, *partition).is_some()
+            || query.fixed_ends.as_ref().is_some_and(|ends| !ends.catches_up)
     }
 
     /// Starts following the partition if it was dormant.

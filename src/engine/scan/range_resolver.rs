@@ -106,6 +106,16 @@ impl RangeResolver {
         // The wanted offsets that an open transaction hides.
         summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
         summary.range = start..end.min(log.end).max(start);
+        if let Some(ends) = &query.fixed_ends {
+            let fixed_end = ends.of(&summary.topic, bounds.partition);
+            if fixed_end > bounds.end {
+                return Err(offset_not_in_log(fixed_end, bounds.start..bounds.end));
+            }
+            if fixed_end < summary.range.end {
+                summary.range.end = fixed_end.max(start);
+                summary.hidden_offsets = 0;
+            }
+        }
         let (omitted_start, omitted_end) = bounds.omitted;
         let first_wanted = if lacks_oldest { lowest } else { start };
         let omitted = omitted_start.max(first_wanted)..omitted_end.min(summary.range.end);

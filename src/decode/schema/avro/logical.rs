@@ -50,7 +50,7 @@ impl LogicalType {
                 }
             }
             ("bytes", "big-decimal") => Self::BigDecimal,
-            ("fixed", "uuid") => Self::Uuid,
+            ("fixed" | "string", "uuid") => Self::Uuid,
             ("fixed", "duration") => Self::Duration,
             _ => {
                 let name = schema.get("connect.name").and_then(Value::as_str);
@@ -77,6 +77,9 @@ impl LogicalType {
     /// limit.
     #[inline]
     pub(super) fn string(self, text: &str, visitor: &mut impl Visitor) -> usize {
+        if let Self::Uuid = self {
+            visitor.expect_uuid();
+        }
         match self {
             Self::ConnectTime(TimeType::Text) => visitor.leaf(Leaf::TimeText(text)),
             _ => visitor.leaf(Leaf::String(text)),
@@ -94,7 +97,10 @@ impl LogicalType {
         };
         match self {
             _ if let Some(decimal) = &decimal => visitor.leaf(Leaf::Decimal(decimal)),
-            Self::Uuid if let Ok(uuid) = Uuid::from_slice(bytes) => visitor.leaf(Leaf::Text(&uuid)),
+            Self::Uuid if let Ok(uuid) = Uuid::from_slice(bytes) => {
+                visitor.expect_uuid();
+                visitor.leaf(Leaf::Text(&uuid));
+            }
             // A duration is three little-endian 32-bit numbers.
             Self::Duration if let (parts @ [_, _, _], []) = bytes.as_chunks() => {
                 visitor.begin(Composite::Object);

@@ -79,11 +79,14 @@ impl<'a> DatumReader<'a> {
             AvroType::Array(items) => self.blocks(Composite::Array, visitor, |reader, index, visitor| {
                 or_skip!(visitor.element(index), visitor => reader.value(items, visitor))
             })?,
-            AvroType::Map(values) => self.blocks(Composite::Object, visitor, |reader, _, visitor| {
-                let key = reader.string()?;
-                reader.limits.add_value(key.len())?;
-                or_skip!(visitor.member(key), visitor => reader.value(values, visitor))
-            })?,
+            AvroType::Map(values) => {
+                visitor.expect_map();
+                self.blocks(Composite::Object, visitor, |reader, _, visitor| {
+                    let key = reader.string()?;
+                    reader.limits.add_value(key.len())?;
+                    or_skip!(visitor.member(key), visitor => reader.value(values, visitor))
+                })?;
+            }
             AvroType::Union(branches) => return self.union(branches, visitor),
             AvroType::Named(index) => match &self.types.named[*index].definition {
                 Definition::Record(fields) => self.record(None, fields, visitor)?,

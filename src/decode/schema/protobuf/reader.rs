@@ -127,6 +127,7 @@ impl MessageReader<'_> {
     }
 
     fn map(&mut self, entries: Values<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        visitor.expect_map();
         self.nest(Composite::Object, visitor, |reader, visitor| {
             entries.try_for_each_entry(reader.tracker, |key, values| {
                 or_skip!(visitor.member(key), visitor => reader.field(values, visitor))

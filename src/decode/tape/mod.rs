@@ -1,0 +1,24 @@
+//! A decoded key or value as a *tape*: its JSON text, and a flat list of its values with their types.
+//!
+//! A description counts what is on the tape, and an Arrow row is copied from it, so the two cannot
+//! disagree. A tape is complete before it is read, so a record that fails to decode half way leaves
+//! no trace in either.
+//!
+//! | Module | Purpose |
+//! |---|---|
+//! | `read` | Finds out what a key or value holds, and fills the tape |
+//! | `tokenizer`, `writer` | Fill it from JSON text, and from the events of any other encoding |
+//! | `kind` | The types of values, and which numbers a double holds |
+//! | `value` | Reads it |
+
+mod kind;
+mod read;
+mod token;
+mod tokenizer;
+mod value;
+mod writer;
+
+pub(crate) use self::kind::{Kind, MAX_DECIMAL_DIGITS};
+pub(crate) use self::read::{Held, Reading, Tape};
+pub(crate) use self::token::MAX_DEPTH;
+pub(crate) use self::value::Value;

@@ -1,0 +1,185 @@
+//! Reads the values on a tape.
+
+use std::borrow::Cow;
+use std::iter;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use uuid::Uuid;
+
+use super::kind::{DecimalDigits, Kind};
+use super::token::Token;
+use super::tokenizer::{Placement, tokenize};
+use crate::decode::json::parser::unescaped;
+use crate::decode::json::tokens::has_backslash;
+use crate::decode::json::{self, Step};
+use crate::decode::memory::{MemoryLimit, MemoryTracker};
+use crate::decode::pointer::Pointer;
+
+/// A value on a tape. Each method that converts it is only for the kinds that it names.
+#[derive(Clone, Copy)]
+pub(crate) struct Value<'a> {
+    pub(super) text: &'a [u8],
+    pub(super) tokens: &'a [Token],
+    pub(super) index: usize,
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    fn token(self) -> &'a Token {
+        &self.tokens[self.index]
+    }
+
+    #[inline(always)]
+    pub(crate) fn kind(self) -> Kind {
+        self.token().kind
+    }
+
+    /// The value's number among all those of its record, in the order in which they are written.
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        self.index
+    }
+
+    /// Another value of the same record.
+    #[inline(always)]
+    pub(crate) fn at(self, index: usize) -> Self {
+        Self { index, ..self }
+    }
+
+    /// An object's members, or an array's elements.
+    #[inline(always)]
+    pub(crate) fn items(self) -> impl Iterator<Item = Self> {
+        let (mut index, end) = (self.index + 1, self.token().next as usize);
+        iter::from_fn(move || {
+            let item = (index < end).then_some(self.at(index))?;
+            index = item.token().next as usize;
+            Some(item)
+        })
+    }
+
+    /// A member's name, in UTF-8.
+    #[inline(always)]
+    pub(crate) fn name(self) -> Cow<'a, [u8]> {
+        let name = self.token().name;
+        if name.has_escapes {
+            return unescaped(name.json(self.text)).unwrap_or_default().into_bytes().into();
+        }
+        self.text[name.start as usize..name.end as usize].into()
+    }
+
+    /// Whether an object has two members of one name.
+    pub(crate) fn has_repeated_names(self) -> bool {
+        if self.items().nth(1).is_none() {
+            return false;
+        }
+        let mut names = Vec::from_iter(self.items().map(Self::name));
+        names.sort_unstable();
+        names.windows(2).any(|pair| pair[0] == pair[1])
+    }
+
+    /// The value's JSON as it is written, which may have white space.
+    #[inline(always)]
+    pub(crate) fn json(self) -> &'a [u8] {
+        &self.text[self.token().span()]
+    }
+
+    /// Appends the value as strict JSON on one line.
+    pub(crate) fn write_json(self, out: &mut Vec<u8>) {
+        json::compact(self.json(), out).expect("a tape has only valid JSON");
+    }
+
+    #[inline(always)]
+    fn unquoted(self) -> &'a [u8] {
+        match self.json() {
+            [b'"', contents @ .., _] => contents,
+            json => json,
+        }
+    }
+
+    /// The UTF-8 of a kind that [is text](Kind::is_text).
+    #[inline(always)]
+    pub(crate) fn text(self) -> Cow<'a, [u8]> {
+        let contents = self.unquoted();
+        if has_backslash(contents) {
+            return unescaped(self.json()).unwrap_or_default().into_bytes().into();
+        }
+        contents.into()
+    }
+
+    #[inline]
+    pub(crate) fn boolean(self) -> bool {
+        self.json() == b"true"
+    }
+
+    /// An integer of up to 64 bits.
+    #[inline(always)]
+    pub(crate) fn integer(self) -> i64 {
+        // The sum is negative, since the least integer has no positive counterpart.
+        let negated = |digits: &[u8]| {
+            digits.iter().fold(0, |number, digit| 10 * number - i64::from(digit - b'0'))
+        };
+        match self.json() {
+            [b'-', digits @ ..] => negated(digits),
+            digits => -negated(digits),
+        }
+    }
+
+    /// A number as an `f32` or an `f64`. NaN and the infinities may be in quotes.
+    #[inline]
+    pub(crate) fn float<F: std::str::FromStr>(self) -> Option<F> {
+        str::from_utf8(self.unquoted()).ok()?.parse().ok()
+    }
+
+    /// A decimal, or an integer of any length.
+    pub(crate) fn decimal(self) -> Option<DecimalDigits<'a>> {
+        DecimalDigits::parse(self.unquoted())
+    }
+
+    pub(crate) fn write_bytes(self, out: &mut Vec<u8>) {
+        BASE64_STANDARD.decode_vec(self.unquoted(), out).expect("bytes are written as base64");
+    }
+
+    pub(crate) fn uuid(self) -> Option<[u8; 16]> {
+        Uuid::try_parse_ascii(self.unquoted()).ok().map(Uuid::into_bytes)
+    }
+
+    /// A date's days or a timestamp's microseconds since the epoch.
+    pub(crate) fn since_epoch(self) -> i64 {
+        self.token().since_epoch
+    }
+
+    /// Calls `take` with the value that `pointer` leads to, if there is one. Of two members with one
+    /// name, the last counts, as it does in a filter.
+    pub(crate) fn with_field<T>(
+        mut self,
+        pointer: &Pointer,
+        take: impl FnOnce(Option<Value<'_>>) -> T,
+    ) -> T {
+        for (depth, Step { name, index }) in pointer.steps.iter().enumerate() {
+            let item = match self.kind() {
+                Kind::Object | Kind::Map => {
+                    self.items().filter(|member| member.name() == name.as_bytes()).last()
+                }
+                Kind::Array => index.and_then(|index| self.items().nth(index)),
+                Kind::Json => return self.with_field_in_json(&pointer.steps[depth..], take),
+                _ => None,
+            };
+            let Some(item) = item else { return take(None) };
+            self = item;
+        }
+        take(Some(self))
+    }
+
+    /// The same for JSON that is not taken apart, whose fields are such JSON too.
+    #[cold]
+    fn with_field_in_json<T>(self, steps: &[Step], take: impl FnOnce(Option<Value<'_>>) -> T) -> T {
+        let pointer = Pointer::from_steps(&Vec::from_iter(steps.iter().map(|it| &*it.name)));
+        let Ok(Some(json)) = pointer.find(self.json()) else { return take(None) };
+        let (text, mut tokens) = (json.as_bytes(), Vec::new());
+        // At this depth only the outermost value gets a token.
+        let placement = Placement { depth: super::token::MAX_DEPTH, ..Placement::default() };
+        let limit = MemoryLimit::new(usize::MAX);
+        let found = tokenize(text, placement, &mut tokens, &MemoryTracker::new(&limit)).ok();
+        take(found.map(|()| Value { text, tokens: &tokens, index: 0 }))
+    }
+}

@@ -1,0 +1,178 @@
+//! A description, and what one record adds to it.
+
+use std::collections::BTreeMap;
+
+use super::field::{FieldTypes, Progress};
+use super::tally::{Tallies, Tally, printable};
+use crate::decode::tape::{Held, Reading, Tape};
+use crate::decode::{self, Decoders, RegisteredSchema, SchemaId, Side};
+use crate::record::RecordView;
+
+/// A header's name is cut after this many bytes.
+const MAX_HEADER_NAME_BYTES: usize = 255;
+
+/// What some records hold: the formats and schemas of their keys and values, every field with its
+/// types, and the headers. It comes from [`Search::describe`](crate::search::Search::describe).
+///
+/// `Display` writes it for people, and [`to_json`](Self::to_json) for programs and for saving.
+///
+/// ```
+/// use kseek::search::{Description, Search, Settings};
+///
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let settings = Settings::builder().log_dir("testdata/demo").load()?;
+/// let description = Search::builder(&settings, "orders").open()?.describe()?.certain()?;
+/// assert_eq!(description.records(), 368);
+/// assert_eq!(Description::from_json(&description.to_json())?, description);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    pub(super) records: u64,
+    pub(super) key: SideDescription,
+    pub(super) value: SideDescription,
+    pub(super) headers: Tallies<HeaderForm>,
+    /// Whether some header's value is not text, even if `headers` has no room for that header.
+    pub(in crate::search) has_binary_headers: bool,
+}
+
+/// The keys or the values.
+#[derive(Clone, Debug, Default)]
+pub(in crate::search) struct SideDescription {
+    /// How many are null, are text that is not JSON, are binary data, and do not decode.
+    pub(in crate::search) nulls: u64,
+    pub(in crate::search) texts: u64,
+    pub(in crate::search) binaries: u64,
+    pub(in crate::search) undecodable: u64,
+    /// The types of all the others.
+    pub(in crate::search) types: FieldTypes,
+    pub(super) formats: Tallies<StoredForm>,
+    /// What a registry says about the ids in `formats`.
+    pub(super) schemas: BTreeMap<SchemaId, RegisteredSchema>,
+}
+
+/// How a key or value is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct StoredForm {
+    pub(super) schema_id: Option<SchemaId>,
+    pub(super) format: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct HeaderForm {
+    pub(super) name: String,
+    /// The name of its format, or else `text`, `binary` or `null`.
+    pub(super) format: &'static str,
+}
+
+/// Adds records to a description. They must be of one partition, in the order of their offsets.
+#[derive(Default)]
+pub(super) struct Describer {
+    pub(super) description: Description,
+    pub(super) progress: Progress,
+    tape: Tape,
+    header: Vec<u8>,
+}
+
+impl Description {
+    /// The number of records that were described.
+    pub fn records(&self) -> u64 {
+        self.records
+    }
+
+    pub(in crate::search) fn side(&self, side: Side) -> &SideDescription {
+        if side == Side::Key { &self.key } else { &self.value }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.records += other.records;
+        self.key.merge(other.key);
+        self.value.merge(other.value);
+        self.headers.merge(other.headers);
+        self.has_binary_headers |= other.has_binary_headers;
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        self.key.types.memory_size() + self.value.types.memory_size()
+    }
+}
+
+impl SideDescription {
+    #[inline]
+    fn add(
+        &mut self,
+        reading: Option<&Reading<'_>>,
+        tape: &Tape,
+        record: &RecordView<'_>,
+        progress: &mut Progress,
+    ) {
+        let Some(reading) = reading else { return self.nulls += 1 };
+        match reading.held {
+            Held::Json | Held::Decoded => {}
+            Held::Text => self.texts += 1,
+            Held::Binary => self.binaries += 1,
+            Held::Undecodable(_) => self.undecodable += 1,
+        }
+        if let Some(value) = tape.value(reading) {
+            self.types.add(value, record, progress);
+        }
+        let form = StoredForm { schema_id: reading.schema_id, format: reading.format };
+        self.formats.add(form, || match &reading.held {
+            Held::Json | Held::Decoded => Tally::starting_with(record, 0, &[]),
+            Held::Text | Held::Binary => Tally::starting_with(record, 0, &reading.content),
+            Held::Undecodable(error) => {
+                let mut tally = Tally::starting_with(record, 0, &[]);
+                tally.example.text = printable(error.to_string().as_bytes());
+                tally
+            }
+        });
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.nulls += other.nulls;
+        self.texts += other.texts;
+        self.binaries += other.binaries;
+        self.undecodable += other.undecodable;
+        self.types.merge(other.types);
+        self.formats.merge(other.formats);
+    }
+}
+
+impl Describer {
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        record: &RecordView<'_>,
+        decoders: &Decoders,
+    ) -> decode::Result<()> {
+        let Self { description, progress, tape, .. } = self;
+        description.records += 1;
+        let key = tape.read(decoders.side(Side::Key), record)?;
+        description.key.add(key.as_ref(), tape, record, progress);
+        let value = tape.read(decoders.side(Side::Value), record)?;
+        description.value.add(value.as_ref(), tape, record, progress);
+        if record.headers().len() > 0 {
+            self.add_headers(record, decoders);
+        }
+        Ok(())
+    }
+
+    fn add_headers(&mut self, record: &RecordView<'_>, decoders: &Decoders) {
+        for (index, header) in record.headers().enumerate() {
+            let format = decoders.header_format(header.key());
+            let value = header.value().map(|value| format.decode(value, &mut self.header));
+            let shown = value.as_ref().map_or(&[][..], |value| value.bytes());
+            let format = match &value {
+                None => "null",
+                Some(value) if let Some(format) = value.encoding() => format,
+                Some(_) if str::from_utf8(shown).is_ok() => "text",
+                Some(_) => "binary",
+            };
+            self.description.has_binary_headers |= format == "binary";
+            let name = printable(&header.key()[..header.key().len().min(MAX_HEADER_NAME_BYTES)]);
+            let start = || Tally::starting_with(record, index, shown);
+            self.description.headers.add(HeaderForm { name, format }, start);
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The types that occur at one path within keys or values, and below it.
+//!
+//! Objects may be used as maps, with a new name in every record. So once a path has had too many
+//! names, its members are merged into one. A merged path has every name that its parts had, so the
+//! same paths end up as maps whatever the order of the records.
+
+use std::mem;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::tally::{Example, Tally};
+use crate::decode::json::{Step, same_bytes};
+use crate::decode::tape::{Kind, Value};
+use crate::record::RecordView;
+
+/// Objects with more names than this, or with a longer name, are taken to be maps.
+const MAX_MEMBERS: usize = 1000;
+const MAX_NAME_BYTES: usize = 255;
+
+/// An estimate of the memory of one field, with its name and an example.
+const FIELD_BYTES: usize = 600;
+
+#[derive(Clone, Debug, Default)]
+pub(in crate::search) struct FieldTypes {
+    pub(super) kinds: Vec<(Kind, Tally)>,
+    /// The most digits that a decimal has had before its point, and after it.
+    pub(in crate::search) whole_digits: u32,
+    pub(in crate::search) scale: u32,
+    /// Whether some object has had two members of one name.
+    pub(in crate::search) has_repeated_names: bool,
+    /// The members of objects, by their names in UTF-8. It is empty if `map_values` is set.
+    pub(in crate::search) members: IndexMap<Box<[u8]>, FieldTypes, RandomState>,
+    /// All the members of objects, if those are taken to be maps.
+    pub(in crate::search) map_values: Option<Box<FieldTypes>>,
+    /// The elements of arrays, if there have been arrays.
+    pub(in crate::search) elements: Option<Box<FieldTypes>>,
+    /// The number of the last object that had this member.
+    last_object: u64,
+}
+
+/// What is carried from one value to the next while records are added to a tree.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Progress {
+    objects: u64,
+    /// At least as much as the memory of the tree.
+    pub(super) memory_size: usize,
+}
+
+impl FieldTypes {
+    /// Counts a value of `record`, and all the values inside it.
+    #[inline(always)]
+    pub(super) fn add(
+        &mut self,
+        value: Value<'_>,
+        record: &RecordView<'_>,
+        progress: &mut Progress,
+    ) {
+        let kind = value.kind();
+        match self.kinds.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, tally)) => tally.count += 1,
+            None => self.add_kind(value, record, progress),
+        }
+        if matches!(kind, Kind::Array | Kind::Object | Kind::Map | Kind::Decimal) {
+            self.add_parts(value, record, progress);
+        }
+    }
+
+    #[cold]
+    fn add_kind(&mut self, value: Value<'_>, record: &RecordView<'_>, progress: &mut Progress) {
+        // What is inside an object or an array has examples of its own.
+        let has_items = value.kind() == Kind::Array || value.kind().is_object();
+        let example = if has_items { &[] } else { value.json() };
+        let tally = Tally { count: 1, ..Tally::starting_with(record, value.index(), example) };
+        self.kinds.reserve_exact(1);
+        self.kinds.push((value.kind(), tally));
+        progress.memory_size += FIELD_BYTES;
+    }
+
+    fn add_parts(&mut self, value: Value<'_>, record: &RecordView<'_>, progress: &mut Progress) {
+        match value.kind() {
+            Kind::Object if self.map_values.is_none() => self.add_members(value, record, progress),
+            Kind::Object | Kind::Map => {
+                self.has_repeated_names = self.has_repeated_names || value.has_repeated_names();
+                let values = self.make_map();
+                value.items().for_each(|member| values.add(member, record, progress));
+            }
+            Kind::Array => {
+                let elements = self.elements.get_or_insert_default();
+                value.items().for_each(|element| elements.add(element, record, progress));
+            }
+            _ => {
+                let Some(decimal) = value.decimal() else { return };
+                self.whole_digits = self.whole_digits.max(decimal.whole_digits());
+                self.scale = self.scale.max(decimal.scale());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_members(&mut self, object: Value<'_>, record: &RecordView<'_>, progress: &mut Progress) {
+        progress.objects += 1;
+        let number = progress.objects;
+        // Most objects have their members in the same order as the first.
+        let mut index = 0;
+        for member in object.items() {
+            let name = member.name();
+            if self.members.get_index(index).is_none_or(|(known, _)| !same_bytes(known, &name)) {
+                let Some(found) = self.find_or_insert(&name) else {
+                    return self.add_rest_as_map(object, member.index(), record, progress);
+                };
+                index = found;
+            }
+            let field = &mut self.members[index];
+            self.has_repeated_names |= mem::replace(&mut field.last_object, number) == number;
+            field.add(member, record, progress);
+            index += 1;
+        }
+    }
+
+    /// The index of the member with this name. Returns `None` if the name makes the objects maps.
+    fn find_or_insert(&mut self, name: &[u8]) -> Option<usize> {
+        self.members.get_index_of(name).or_else(|| {
+            let has_room = self.members.len() < MAX_MEMBERS && name.len() <= MAX_NAME_BYTES;
+            has_room.then(|| self.members.insert_full(name.into(), Self::default()).0)
+        })
+    }
+
+    /// Counts an object's members from the one with the index `first` on, as those of a map.
+    #[cold]
+    fn add_rest_as_map(
+        &mut self,
+        object: Value<'_>,
+        first: usize,
+        record: &RecordView<'_>,
+        progress: &mut Progress,
+    ) {
+        self.has_repeated_names |= object.has_repeated_names();
+        let values = self.make_map();
+        for member in object.items().filter(|member| member.index() >= first) {
+            values.add(member, record, progress);
+        }
+    }
+
+    /// Merges all the members into one, and returns that.
+    pub(in crate::search) fn make_map(&mut self) -> &mut Self {
+        let values = self.map_values.get_or_insert_default();
+        for member in mem::take(&mut self.members).into_values() {
+            values.merge(member);
+        }
+        values
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        for (kind, tally) in other.kinds {
+            match self.kinds.iter_mut().find(|(known, _)| *known == kind) {
+                Some((_, known)) => known.merge(tally),
+                None => self.kinds.push((kind, tally)),
+            }
+        }
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.scale = self.scale.max(other.scale);
+        self.has_repeated_names |= other.has_repeated_names;
+        if let Some(elements) = other.elements {
+            self.elements.get_or_insert_default().merge(*elements);
+        }
+        if let Some(values) = other.map_values {
+            self.make_map().merge(*values);
+        }
+        for (name, member) in other.members {
+            match self.map_values.is_none().then(|| self.find_or_insert(&name)).flatten() {
+                Some(index) => self.members[index].merge(member),
+                None => self.make_map().merge(member),
+            }
+        }
+    }
+
+    /// Puts the commonest kind first, and the members in the order in which they first occur.
+    pub(super) fn sort(&mut self) {
+        self.kinds.sort_by_key(|(kind, tally)| (u64::MAX - tally.count, *kind));
+        self.members.sort_by(|_, a, _, b| a.first_example().cmp(&b.first_example()));
+        let others = [&mut self.map_values, &mut self.elements].into_iter().flatten();
+        self.members.values_mut().chain(others.map(|it| &mut **it)).for_each(Self::sort);
+    }
+
+    fn first_example(&self) -> Option<&Example> {
+        self.kinds.iter().map(|(_, tally)| &*tally.example).min()
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        let others = [&self.map_values, &self.elements].into_iter().flatten().map(|it| &**it);
+        let below: usize = self.members.values().chain(others).map(Self::memory_size).sum();
+        FIELD_BYTES * self.kinds.len() + below
+    }
+
+    /// The number of values.
+    pub(in crate::search) fn count(&self) -> u64 {
+        self.kinds.iter().fold(0, |sum, (_, tally)| sum.saturating_add(tally.count))
+    }
+
+    pub(in crate::search) fn kinds(&self) -> impl Iterator<Item = Kind> + Clone {
+        self.kinds.iter().map(|(kind, _)| *kind)
+    }
+
+    /// Types that include those of every value that these steps lead to.
+    pub(in crate::search) fn at(&self, steps: &[Step]) -> Self {
+        let Some((step, rest)) = steps.split_first() else { return self.clone() };
+        let member = self.members.get(step.name.as_bytes()).or(self.map_values.as_deref());
+        let mut found = Self::default();
+        for item in member.into_iter().chain(step.index.and(self.elements.as_deref())) {
+            found.merge(item.at(rest));
+        }
+        // JSON that is not taken apart may have any field.
+        let json = self.kinds.iter().filter(|(kind, _)| *kind == Kind::Json);
+        found.merge(Self { kinds: json.cloned().collect(), ..Self::default() });
+        found
+    }
+}

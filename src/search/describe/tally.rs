@@ -1,0 +1,105 @@
+//! Counts with an example, which can be added up in any order.
+
+use std::collections::BTreeMap;
+
+use crate::record::RecordView;
+use crate::search::escape;
+
+/// An example is cut after this many bytes.
+const MAX_EXAMPLE_BYTES: usize = 60;
+
+/// The most entries of a [`Tallies`].
+const MAX_ENTRIES: usize = 1000;
+
+/// How often something occurs, and its first occurrence.
+#[derive(Clone, Debug)]
+pub(super) struct Tally {
+    pub(super) count: u64,
+    pub(super) example: Box<Example>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Example {
+    pub(super) topic: String,
+    pub(super) partition: i32,
+    pub(super) offset: i64,
+    /// Orders the examples of one record. It is not saved.
+    pub(super) index: usize,
+    /// The start of the value, with escapes for anything that a terminal would act on.
+    pub(super) text: String,
+}
+
+/// Tallies for the least keys that occur. A key that is among those at the end always has been, so
+/// its count is exact.
+#[derive(Clone, Debug)]
+pub(super) struct Tallies<K> {
+    pub(super) entries: BTreeMap<K, Tally>,
+    /// The occurrences of all other keys.
+    pub(super) others: u64,
+}
+
+impl Tally {
+    /// A tally that is about to count its first occurrence, which is `text`.
+    #[cold]
+    pub(super) fn starting_with(record: &RecordView<'_>, index: usize, text: &[u8]) -> Self {
+        let is_continuation = |at: usize| text.get(at).is_some_and(|byte| byte & 0xc0 == 0x80);
+        let limit = text.len().min(MAX_EXAMPLE_BYTES);
+        let end = (limit..limit + 3).find(|&end| !is_continuation(end)).unwrap_or(limit);
+        let mut shown = printable(&text[..end]);
+        if end < text.len() {
+            shown.push('…');
+        }
+        let (topic, partition, offset) =
+            (record.topic().into(), record.partition(), record.offset());
+        Self { count: 0, example: Example { topic, partition, offset, index, text: shown }.into() }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        if other.example < self.example {
+            self.example = other.example;
+        }
+    }
+}
+
+impl<K: Ord> Tallies<K> {
+    /// Counts an occurrence of `key`. Occurrences must come in the order of their offsets, or else
+    /// be added with [`merge`](Self::merge).
+    #[inline]
+    pub(super) fn add(&mut self, key: K, start: impl FnOnce() -> Tally) {
+        self.entries.entry(key).or_insert_with(start).count += 1;
+        if self.entries.len() > MAX_ENTRIES {
+            self.truncate();
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.others += other.others;
+        for (key, tally) in other.entries {
+            match self.entries.get_mut(&key) {
+                Some(known) => known.merge(tally),
+                None => _ = self.entries.insert(key, tally),
+            }
+        }
+        self.truncate();
+    }
+
+    fn truncate(&mut self) {
+        while self.entries.len() > MAX_ENTRIES {
+            self.others += self.entries.pop_last().map_or(0, |(_, tally)| tally.count);
+        }
+    }
+}
+
+impl<K> Default for Tallies<K> {
+    fn default() -> Self {
+        Self { entries: BTreeMap::new(), others: 0 }
+    }
+}
+
+/// The bytes as text, with escapes for invalid UTF-8 and for anything that a terminal would act on.
+pub(super) fn printable(bytes: &[u8]) -> String {
+    let mut text = Vec::new();
+    escape::controls(&mut text, bytes);
+    String::from_utf8_lossy(&text).into()
+}

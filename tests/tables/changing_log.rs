@@ -1,0 +1,87 @@
+//! A log that is written and compacted between two reads.
+
+use kseek::search::{ArrowOptions, ErrorKind, Search, Uncertainty};
+use serde_json::json;
+
+use crate::support::{Log, Rec, column};
+
+/// Writes records that are given as `key@offset`. A key in capitals has a new field.
+fn write(log: &Log, records: &str) {
+    let record = |text: &str| {
+        let (key, offset) = text.split_once('@').unwrap();
+        let value = if key == key.to_lowercase() { r#"{"a":1}"# } else { r#"{"new":1}"# };
+        Rec::new(offset.parse().unwrap(), 0, key.to_lowercase(), value)
+    };
+    log.write(0, &Vec::from_iter(records.split(' ').map(record)));
+}
+
+fn log(records: &str) -> Log {
+    let log = Log::new();
+    write(&log, records);
+    log
+}
+
+fn offsets(search: &Search) -> Vec<i64> {
+    search.read().unwrap().map(|record| record.unwrap().offset()).collect()
+}
+
+#[test]
+fn records_that_come_between_the_passes_are_left_for_the_next_run() {
+    let log = log("a@0 b@2 c@3");
+    let mut batches = log.arrow(ArrowOptions::new());
+    write(&log, "a@0 b@2 c@3 A@4");
+    assert_eq!(batches.by_ref().map(|it| it.unwrap().num_rows()).sum::<usize>(), 3);
+    assert_eq!(batches.summary().checkpoint().unwrap().next_offset("t", 0), Some(4));
+}
+
+#[test]
+fn a_key_that_the_cleaner_moves_between_the_passes_is_not_missed() {
+    let log = log("a@0 b@1 c@2");
+    let batches = log.arrow(ArrowOptions::new());
+    write(&log, "a@0 c@2 b@3");
+    assert_eq!(column(batches, "key"), json!(["a", "c", "b"]));
+}
+
+#[test]
+fn a_moved_key_with_other_types_makes_the_answer_uncertain() {
+    let log = log("a@0 b@1 c@2");
+    let batches = log.arrow(ArrowOptions::new());
+    write(&log, "a@0 c@2 B@3");
+    let error = batches.last().unwrap().unwrap_err();
+    assert_eq!(*error.kind(), ErrorKind::Incomplete);
+    assert_eq!(error.uncertainty(), Some(Uncertainty::ChangedBetweenPasses));
+}
+
+#[test]
+fn fixed_ends_give_the_same_records_until_one_is_removed() {
+    let log = log("a@0 b@1 c@2");
+    let search = log.search();
+    assert_eq!(search.fix_ends().unwrap().partitions()[0].range(), 0..3);
+    write(&log, "a@0 b@1 c@2 b@3");
+    assert_eq!(search.count().unwrap().certain().unwrap(), 3);
+    assert_eq!(offsets(&search), [0, 1, 2]);
+    assert_eq!(offsets(&search), [0, 1, 2]);
+    write(&log, "a@0 c@2 b@3");
+    assert_eq!(offsets(&search), [0, 2, 3]);
+    assert_eq!(search.describe().unwrap().certain().unwrap().records(), 3);
+    write(&log, "a@0");
+    assert!(search.read().unwrap().any(|record| record.is_err()));
+}
+
+#[test]
+fn a_first_read_that_meets_a_gap_reads_on_and_later_ones_end_where_it_did() {
+    let log = log("a@0 c@2 b@3");
+    let search = log.search();
+    search.fix_ends_at([("t", 0, 3)]);
+    assert_eq!(offsets(&search), [0, 2, 3]);
+    write(&log, "a@0 c@2 b@3 d@4");
+    assert_eq!(offsets(&search), [0, 2, 3]);
+}
+
+#[test]
+fn a_table_is_collected_once_for_both_passes() {
+    let log = log("a@0 b@2 a@3");
+    let batches = log.search_with(|it| it.table()).arrow(ArrowOptions::new()).unwrap();
+    write(&log, "a@3 B@4");
+    assert_eq!(column(batches, "offset"), json!([2, 3]));
+}

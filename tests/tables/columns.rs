@@ -1,0 +1,144 @@
+//! Which columns there are, and the options that choose them.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMillisecondType;
+use kseek::search::{ArrowOptions, Description, ErrorKind, RecordBatches};
+use serde_json::json;
+
+use crate::support::{Log, Rec, column, fields, rows, types};
+
+fn orders() -> Log {
+    let header = |name: &[u8], value: Option<&str>| (name.to_vec(), value.map(Vec::from));
+    let headers = vec![header(b"a", Some("1")), header(b"\xff", None), header(b"a", Some(""))];
+    let log = Log::new();
+    log.write(
+        0,
+        &[
+            Rec {
+                headers,
+                ..Rec::new(0, 1000, "k", r#"{"id":1,"user":{"first name":"Ann"},"l":[7]}"#)
+            },
+            Rec { key: None, ..Rec::new(1, -1, "", r#"{"id":2}"#) },
+        ],
+    );
+    log
+}
+
+#[test]
+fn the_default_columns_keep_nulls_and_repeats() {
+    let log = orders();
+    let batches = log.arrow(ArrowOptions::new());
+    assert_eq!(
+        types(&batches),
+        "topic: Utf8, partition: Int32, offset: Int64, timestamp: Timestamp(ms, \"UTC\"), key: Utf8, \
+         value: {id: Int64, user: {first name: Utf8}, l: [Int64]}, headers: [{key: Utf8, value: Utf8}]"
+    );
+    let batches = Vec::from_iter(batches);
+    let times = batches[0].as_ref().unwrap().column(3).as_primitive::<TimestampMillisecondType>();
+    assert_eq!(Vec::from_iter(times), [Some(1000), None]);
+    let rows = rows(batches);
+    assert_eq!(
+        rows[0]["headers"],
+        json!([{"key": "a", "value": "1"}, {"key": "\\xff", "value": null}, {"key": "a", "value": ""}])
+    );
+    assert_eq!(
+        rows[1],
+        json!({"topic": "t", "partition": 0, "offset": 1, "key": null, "headers": [],
+               "value": {"id": 2, "user": null, "l": null}})
+    );
+}
+
+#[test]
+fn raw_batches_have_the_stored_bytes() {
+    let log = orders();
+    let batches = log.arrow(ArrowOptions::new().raw());
+    assert!(batches.description().is_none());
+    assert!(
+        types(&batches)
+            .ends_with("key: Binary, value: Binary, headers: [{key: Utf8, value: Binary}]")
+    );
+    assert_eq!(column(batches, "key"), json!(["6b", null]));
+    let error = log.search().arrow(fields("/id").raw()).unwrap_err();
+    assert_eq!(error.message(), "a raw value is only bytes, and has no field /id");
+}
+
+#[test]
+fn flat_columns_have_names_for_sql() {
+    let log = orders();
+    let batches = log.arrow(fields("offset,/user/first name,/l/0,header:a,/offset,key:/x,/0"));
+    assert_eq!(
+        rows(batches)[0],
+        json!({"offset": 0, "user_first_name": "Ann", "l_0": 7, "header_a": "", "offset_2": null,
+               "key_x": null, "_0": null, "key_bytes": "6b", "key_error": "it is plain text"})
+    );
+}
+
+#[test]
+fn only_the_wanted_columns_are_built() {
+    let log = orders();
+    let options = ArrowOptions::new().columns(["value", "offset"]).value_fields(["l", "id"]);
+    let batches = log.arrow(options);
+    assert_eq!(types(&batches), "value: {l: [Int64], id: Int64}, offset: Int64");
+    assert_eq!(rows(batches)[0], json!({"value": {"l": [7], "id": 1}, "offset": 0}));
+    let batch = log.arrow(ArrowOptions::new().columns([""; 0])).next().unwrap().unwrap();
+    assert_eq!((batch.num_columns(), batch.num_rows()), (0, 2));
+    let error = log.search().arrow(ArrowOptions::new().columns(["valeu"])).unwrap_err();
+    assert_eq!(error.message(), "there is no column named 'valeu'");
+}
+
+#[test]
+fn a_record_that_does_not_fit_a_saved_description_is_an_error() {
+    let first = r#"{"a":1,"b":[{"c":0.5}]}"#;
+    let saved = Log::of([first]).search().describe().unwrap().certain().unwrap().to_json();
+    for (value, problem) in [
+        (r#"{"a":"1"}"#, r#"'value.a' is the string '"1"', and its type is Int64"#),
+        (r#"{"z":1}"#, "'value' has the new field 'z'"),
+        (r#"{"a":1,"a":2}"#, "'value' has two members of one name"),
+        (
+            r#"{"b":[{"c":9007199254740993}]}"#,
+            "'value.b[].c' is the long integer '9007199254740993', and its type is Float64",
+        ),
+        ("oops", "'value' needs the column value_bytes: it is plain text"),
+    ] {
+        let log = Log::of([first, value, first]);
+        let mut batches =
+            log.arrow(ArrowOptions::new().description(Description::from_json(&saved).unwrap()));
+        assert_eq!(batches.next().unwrap().unwrap().num_rows(), 1);
+        let error = batches.next().unwrap().unwrap_err();
+        assert_eq!(*error.kind(), ErrorKind::NotAsDescribed);
+        assert_eq!(error.context(), Some("topic t, partition 0, offset 1"));
+        assert_eq!(error.message(), format!("the record does not fit the description: {problem}"));
+        assert!(batches.next().is_none());
+        assert!(!batches.summary().is_certain() && batches.summary().checkpoint().is_err());
+    }
+}
+
+#[test]
+fn both_passes_can_be_stopped() {
+    fn assert_send(_: &impl Send) {}
+
+    let log = orders();
+    let error = log.search_with(|it| it.cancel_if(|| true)).arrow(ArrowOptions::new()).unwrap_err();
+    assert_eq!(*error.kind(), ErrorKind::Cancelled);
+
+    let mut batches: RecordBatches = log.arrow(ArrowOptions::new());
+    assert_send(&batches);
+    let batch = loop {
+        if let Poll::Ready(next) = batches.next_within(Duration::ZERO) {
+            break next.unwrap().unwrap();
+        }
+    };
+    assert_eq!(batch.num_rows(), 2);
+}
+
+#[test]
+fn an_uncertain_answer_ends_with_an_error() {
+    let log = orders();
+    log.write(2, &[Rec::new(0, 0, "k", r#"{"id":3}"#)]);
+    let mut batches = log.arrow(ArrowOptions::new());
+    assert_eq!(batches.next().unwrap().unwrap().num_rows(), 3);
+    assert_eq!(*batches.next().unwrap().unwrap_err().kind(), ErrorKind::Incomplete);
+}

@@ -1,0 +1,8 @@
+//! Descriptions and Arrow batches, through the library. No test here needs a broker.
+#![cfg(feature = "arrow")]
+
+mod changing_log;
+mod columns;
+mod json_types;
+mod random;
+mod support;
