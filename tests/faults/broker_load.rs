@@ -60,7 +60,7 @@ fn sasl_client(fake: &FakeCluster, timeout: Duration) -> ClientBuilder {
 async fn a_slow_login_is_not_mistaken_for_network_latency() {
     let fake = FakeCluster::new(long_logs());
     fake.on_frame(ApiKey::SaslAuthenticate, |_, _| Delivery::Delay(Duration::from_millis(20)));
-    let client = sasl_client(&fake, LONG_TIMEOUT).connect().await.unwrap();
+    let client = sasl_client(&fake, LONG_TIMEOUT).threads(2).connect().await.unwrap();
     // However busy the machine, one of these requests has a short round trip.
     for _ in 0..100 {
         client.list_topics().await.unwrap();
@@ -105,13 +105,15 @@ async fn a_lasting_login_limit_is_retried_slowly_and_is_not_reported_as_a_wrong_
     assert!(fake.request_count(ApiKey::SaslAuthenticate) <= 4);
 }
 
+/// Eight connections are allowed from the start, and more if the measured rate calls for them. A test
+/// of `FetchSizer` checks that rule with a clock of its own.
 #[tokio::test]
-async fn a_long_scan_with_high_latency_makes_few_requests_on_at_most_eight_connections() {
+async fn a_long_scan_with_high_latency_makes_few_requests_on_several_connections() {
     let fake = with_high_latency(long_logs());
     assert_eq!(fake.run(Query::backward().key("absent")).await.expect_positions(), []);
     let connections = fake.state(|state| state.connections);
     let fetches = fake.request_count(ApiKey::Fetch);
-    assert!((5..=8).contains(&connections) && fetches <= 80, "{connections} {fetches}");
+    assert!((5..=32).contains(&connections) && fetches <= 80, "{connections} {fetches}");
 }
 
 #[tokio::test]
