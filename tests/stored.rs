@@ -19,6 +19,8 @@ const PARTITION: i32 = 3;
 const OFFSETS: u64 = 54;
 /// The sample indexes. They were built in two steps, so that each consists of two files.
 const INDEX: &str = "testdata/stored/index-v1";
+/// The same indexes with small blocks. The custom one is by block.
+const INDEX_V2: &str = "testdata/stored/index-v2";
 /// A checkpoint taken after the first 20 records.
 const CHECKPOINT: &str = "testdata/stored/checkpoint-v1";
 const CHECKPOINT_V2: &str = "testdata/stored/checkpoint-v2";
@@ -38,7 +40,7 @@ fn offsets(query: Query) -> (Vec<i64>, Summary) {
 }
 
 /// Returns the indexers that built the sample indexes. The custom one covers the rest of the
-/// format: its index has settings, more than one block, and entries that match every term.
+/// format: its index has settings, more than one page, and entries that match every term.
 fn indexers() -> [Indexer; 3] {
     let pieces = Indexer::custom("pieces", "size=4", |record, terms| {
         match record.value() {
@@ -88,8 +90,14 @@ fn an_index_of_version_1_is_listed() {
 }
 
 #[test]
-fn an_index_of_version_1_finds_every_term() {
-    let (index, records, [.., pieces]) = (Index::new(INDEX), records(), indexers());
+fn an_index_of_each_version_finds_every_term() {
+    for folder in [INDEX, INDEX_V2] {
+        assert_finds_every_term(Index::new(folder));
+    }
+}
+
+fn assert_finds_every_term(index: Index) {
+    let (records, [.., pieces]) = (records(), indexers());
     assert!(records.iter().any(|it| it.value().is_none()));
     for key in BTreeSet::from_iter(records.iter().filter_map(Record::key)) {
         assert_index_is_used(&index, Query::backward().key(key));
@@ -112,13 +120,50 @@ fn an_index_of_version_1_finds_every_term() {
     assert_eq!(scan.monitor().stats().records_examined(), 0);
 }
 
-/// A build checks every block of the files that it finds.
+/// A build checks every page of a file that has been copied.
 #[test]
-fn an_index_of_version_1_needs_no_repair() {
+fn an_index_of_each_version_needs_no_repair() {
+    let [key, header, pieces] = indexers();
+    for (folder, pieces) in [(INDEX, pieces.clone()), (INDEX_V2, pieces.by_block())] {
+        let directory = tempfile::tempdir().unwrap();
+        copy(folder.as_ref(), directory.path(), |_| {});
+        let indexers = [key.clone(), header.clone(), pieces];
+        let mut build = orders().index(&Index::new(&directory), &indexers, Query::forward());
+        assert!(build.next().unwrap().unwrap().read().is_empty());
+        assert_finds_every_term(Index::new(&directory));
+    }
+}
+
+#[test]
+fn an_index_of_version_1_is_brought_up_to_date_without_reading_its_offsets_again() {
     let directory = tempfile::tempdir().unwrap();
     copy(INDEX.as_ref(), directory.path(), |_| {});
-    let mut build = orders().index(&Index::new(&directory), &indexers(), Query::forward());
-    assert!(build.next().unwrap().unwrap().read().is_empty());
+    for name in ["key", "header%3Asource", "pieces"] {
+        let newer_file = format!("orders/a3NlZWstdGVzdC1rYWZrYQ/{name}/3-48-54.run");
+        fs::remove_file(directory.path().join(newer_file)).unwrap();
+    }
+    let index = Index::new(&directory);
+    let mut build = orders().index(&index, &indexers(), Query::forward());
+    assert_eq!(build.next().unwrap().unwrap().read(), 48..54);
+    assert_finds_every_term(index.clone());
+    assert_finds_every_time(&index);
+}
+
+#[test]
+fn an_index_of_version_2_has_the_times_of_its_blocks() {
+    let index = Index::new(INDEX_V2);
+    assert_finds_every_time(&index);
+    let first_time = records()[0].timestamp().unwrap();
+    let mut scan = orders().scan(Query::backward().until(first_time + 1).index(&index).lenient());
+    assert_eq!(scan.next().unwrap().unwrap().offset(), 0);
+    assert!(scan.monitor().stats().records_examined() < OFFSETS / 2);
+}
+
+fn assert_finds_every_time(index: &Index) {
+    for time in records().iter().filter_map(Record::timestamp) {
+        let query = Query::forward().since(time).until(time + 1);
+        assert_eq!(offsets(query.clone().index(index)).0, offsets(query).0);
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ use super::wire::{
     EARLIEST, EARLIEST_LOCAL, ErrorCode, Fetch, FetchPart, FetchReply, FetchReplyPart, LATEST,
     ReplicaChoice,
 };
-use crate::engine::{Read, Reply, offset_not_in_log};
+use crate::engine::{Chunk, Read, Reply, offset_not_in_log};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
 use crate::query::Isolation::{self, ReadUncommitted};
@@ -233,6 +233,11 @@ impl FetchCall<'_> {
             }
             Some(part) => match classify(&request.params, part, has_records) {
                 ReadOutcome::Empty if reply.is_throttled => ReadOutcome::Resend,
+                // A broker refuses a request that names another epoch than its own.
+                ReadOutcome::Done(Reply::Chunk(chunk)) => {
+                    let leader_epoch = Some(request.target.leader_epoch).filter(|&it| it >= 0);
+                    ReadOutcome::Done(Reply::Chunk(Chunk { leader_epoch, ..chunk }))
+                }
                 outcome => outcome,
             },
             None if reply.is_throttled => ReadOutcome::Resend,

@@ -35,6 +35,11 @@ pub(crate) trait SkipIndex: Send + Sync {
     /// The checks that show whether the partition's log is the one that was indexed.
     fn log_checks(&self, slot: Slot) -> Vec<LogCheck>;
 
+    /// What the index knows of the partition's timestamps. The range may yet be narrowed.
+    fn time_limits(&self, _: Slot, _: &PartitionRange<'_>) -> TimeLimits {
+        TimeLimits::NONE
+    }
+
     /// The offsets at which the partition may have matches, or `None` if no offset can be ruled
     /// out.
     fn candidates(&mut self, slot: Slot, range: &PartitionRange<'_>) -> Option<Candidates>;
@@ -125,6 +130,19 @@ pub(crate) struct PartitionRange<'a> {
     pub(crate) partition_limit: Option<u64>,
     /// Whether the scan has to see every gap that the log cleaner has left in the offsets.
     pub(crate) needs_gaps: bool,
+}
+
+/// Where in a partition the records around a query's `until` can be.
+#[derive(Clone, Copy)]
+pub(crate) struct TimeLimits {
+    /// No record below this offset is well past `until`, by the query's lateness or the default.
+    pub(crate) late_start: i64,
+    /// No record of the range at or above this offset has a timestamp that the query wants.
+    pub(crate) match_end: i64,
+}
+
+impl TimeLimits {
+    pub(crate) const NONE: Self = Self { late_start: 0, match_end: i64::MAX };
 }
 
 /// The offsets of a partition that have to be read.

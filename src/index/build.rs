@@ -11,11 +11,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::file_chain::ChainSource;
 use super::folder::Index;
+use super::gaps::ReplicaId;
 use super::header::IndexIdentity;
+use super::hits::join_ranges;
 use super::indexer::Indexer;
 use super::open_files::OpenFiles;
 use super::paths::{self, FilesByPartition};
@@ -65,7 +68,8 @@ impl Indexed {
         self.offsets.clone()
     }
 
-    /// The offsets that had to be read, because some index did not cover them.
+    /// The offsets that had to be read, because some index did not cover them. After a change of
+    /// leader, the build may also have read older offsets again: those where compaction left gaps.
     pub fn read(&self) -> Range<i64> {
         self.read.clone()
     }
@@ -115,8 +119,7 @@ struct BuildSink {
     matcher: Arc<Matcher>,
     /// For each slot, the indexers of its topic.
     indexers: Vec<Arc<[Indexer]>>,
-    /// The bits of a term's hash that are kept.
-    hash_mask: u32,
+    folder: IndexRoot,
     state: Arc<Mutex<BuildState>>,
     /// The sum of the partitions' `buffered_bytes`.
     buffered_bytes: usize,
@@ -150,11 +153,16 @@ struct PartitionBuild {
     /// empty. The index ends below those offsets, since it would otherwise make that guess
     /// permanent.
     has_unserved_offsets: bool,
+    /// The replica from which all offsets so far have been read. It is `None` once that is not
+    /// certain.
+    replica: Option<ReplicaId>,
+    /// The leader's epoch when the partition was set up.
+    leader_epoch: Option<i32>,
 }
 
 /// The directory of one index of one topic, with the files that were there when the build began.
 struct IndexDirectory {
-    path: Arc<Path>,
+    path: PathBuf,
     files: FilesByPartition,
 }
 
@@ -173,7 +181,7 @@ impl BuildSink {
             directories.push(of_topic.collect::<Result<_>>()?);
         }
         let open_files = Arc::default();
-        // Opening a writer reads its files whole, so the partitions are shared among threads.
+        // Opening a writer may read its files whole, so the partitions are shared among threads.
         let opened =
             in_parallel(query.threads, selection.partitions.clone(), |(topic, partition)| {
                 let (layout, _) = &selection.topics[topic];
@@ -183,6 +191,7 @@ impl BuildSink {
                     partition,
                     &indexers[topic],
                     &directories[topic],
+                    folder.block_bytes,
                     &open_files,
                     &mut faults,
                 );
@@ -196,7 +205,7 @@ impl BuildSink {
                 .iter()
                 .map(|&(topic, _)| indexers[topic].clone())
                 .collect(),
-            hash_mask: folder.hash_mask,
+            folder: folder.clone(),
             state: Arc::new(Mutex::new(BuildState { partitions, faults: faults.concat() })),
             buffered_bytes: 0,
             max_buffered_bytes: MAX_BUFFERED_BYTES.min(query.memory / 4),
@@ -211,7 +220,7 @@ impl IndexDirectory {
     fn open(folder: &IndexRoot, topic: &TopicLayout, indexer: &Indexer) -> Result<Self> {
         let path = paths::index_directory(&folder.path, topic, &indexer.name);
         paths::remove_abandoned_drafts(&path)?;
-        Ok(Self { files: paths::list_files(&path)?, path: path.into() })
+        Ok(Self { files: paths::list_files(&path)?, path })
     }
 }
 
@@ -222,20 +231,39 @@ impl PartitionBuild {
         partition: i32,
         indexers: &[Indexer],
         directories: &[IndexDirectory],
+        block_bytes: u32,
         open_files: &Arc<OpenFiles>,
         faults: &mut Vec<Error>,
     ) -> Self {
         let mut writers = Vec::new();
         for (indexer, directory) in indexers.iter().zip(directories) {
-            let files = directory.files.get(&partition).map_or(&[][..], Vec::as_slice);
-            let identity = IndexIdentity::new(topic, partition, &indexer.name);
-            let path = directory.path.clone();
-            writers.push(IndexWriter::open(path, identity, files, open_files.clone(), faults));
+            let source = ChainSource {
+                identity: &IndexIdentity::new(topic, partition, &indexer.name),
+                takes_any_settings: false,
+                directory: &directory.path,
+                paths: directory.files.get(&partition).map_or(&[], Vec::as_slice),
+            };
+            let open_files = open_files.clone();
+            writers.push(IndexWriter::open(
+                &source,
+                indexer.is_by_block,
+                block_bytes,
+                open_files,
+                faults,
+            ));
         }
         let result =
             Indexed { topic: topic.name.clone(), partition, offsets: 0..0, read: 0..0, bytes: 0 };
         let writers = Arc::new(Mutex::new(Some(writers)));
-        Self { writers, buffered_bytes: 0, topic_id: topic.id, result, has_unserved_offsets: false }
+        Self {
+            writers,
+            buffered_bytes: 0,
+            topic_id: topic.id,
+            result,
+            has_unserved_offsets: false,
+            replica: None,
+            leader_epoch: None,
+        }
     }
 
     /// A task that passes the writers to `work`, and frees `memory_size` bytes. `slot` must be this
@@ -266,7 +294,7 @@ impl Sink for BuildSink {
     fn matcher_and_collector(&self, slot: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
         (
             self.matcher.clone(),
-            Box::new(TermCollector::new(self.indexers[slot].clone(), self.hash_mask)),
+            Box::new(TermCollector::new(self.indexers[slot].clone(), self.folder.clone())),
         )
     }
 
@@ -274,17 +302,22 @@ impl Sink for BuildSink {
         let partitions = &mut lock(&self.state).partitions;
         let partition = &mut partitions[slot];
         partition.has_unserved_offsets |= output.is_unserved;
+        let has_moved =
+            output.leader_epoch.zip(partition.leader_epoch).is_some_and(|(a, b)| a != b);
+        partition.replica.take_if(|_| has_moved || output.is_unserved);
         let Some(chunk) = output.take::<ChunkTerms>() else { return Ok(()) };
         // If an indexer failed inside a batch, `offsets` ends at that record but `chunk.offsets` at
         // the batch's end, and the terms are incomplete.
         if chunk.offsets.end > offsets.end || partition.has_unserved_offsets {
+            partition.replica = None;
             return Ok(());
         }
-        partition.buffered_bytes += chunk.entry_bytes();
-        self.buffered_bytes += chunk.entry_bytes();
+        partition.buffered_bytes += chunk.buffered_bytes();
+        self.buffered_bytes += chunk.buffered_bytes();
+        let replica = partition.replica;
         self.tasks.push(partition.task(slot, output.memory_size, move |writers| {
             let mut terms_by_writer = writers.iter_mut().zip(&chunk.terms);
-            terms_by_writer.try_for_each(|(writer, terms)| writer.push(&chunk, terms))
+            terms_by_writer.try_for_each(|(writer, terms)| writer.push(&chunk, terms, replica))
         }));
 
         // While too much is buffered, the partition that buffers most writes its entries to files.
@@ -308,10 +341,10 @@ impl Sink for BuildSink {
             let partition = &mut lock(&self.state).partitions[slot];
             let buffered_bytes = std::mem::take(&mut partition.buffered_bytes);
             self.buffered_bytes -= buffered_bytes;
-            let result = partition.result.clone();
+            let (result, replica) = (partition.result.clone(), partition.replica);
             let finished = self.finished.clone();
             self.tasks.push(partition.task(slot, buffered_bytes, move |writers| {
-                writers.iter_mut().try_for_each(IndexWriter::finish)?;
+                writers.iter_mut().try_for_each(|writer| writer.finish(replica))?;
                 let bytes = writers.iter().map(IndexWriter::file_bytes).sum();
                 lock(&finished).push_back(Indexed { bytes, ..result });
                 Ok(())
@@ -372,29 +405,33 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
     /// There is one check for each index that has files.
     fn log_checks(&self, slot: Slot) -> Vec<LogCheck> {
         let PartitionBuild { writers, topic_id, .. } = &lock(self).partitions[slot];
-        lock(writers).iter().flatten().filter_map(|it| it.chain.log_check(*topic_id)).collect()
+        lock(writers).iter().flatten().filter_map(|it| it.chain().log_check(*topic_id)).collect()
     }
 
-    /// The scan must read from the lowest offset that some index does not cover.
+    /// The scan must read the offsets that some index does not cover, or must mend.
     fn candidates(&mut self, slot: Slot, partition: &PartitionRange<'_>) -> Option<Candidates> {
         let BuildState { partitions, faults } = &mut *lock(self);
-        let PartitionBuild { writers, result, .. } = &mut partitions[slot];
+        let PartitionBuild { writers, result, replica, leader_epoch, .. } = &mut partitions[slot];
+        *replica = Some(ReplicaId::of(partition.bounds));
+        *leader_epoch = partition.bounds.leader_epoch;
         let mut check_results = partition.check_results.iter().copied();
-        let mut starts = Vec::new();
+        let mut ranges = Vec::new();
         for writer in lock(writers).iter_mut().flatten() {
             // `log_checks` gave a check only for the writers that have files, in this order.
-            let was_checked = !writer.chain.files.is_empty();
+            let was_checked = !writer.chain().files.is_empty();
             let check_result = if was_checked { check_results.next() } else { None };
             let check_result = check_result.unwrap_or(CheckResult::Unknown);
-            starts.push(writer.resume(partition, check_result, faults));
+            ranges.extend(writer.resume(partition.bounds, check_result, faults));
         }
-        let start = starts.into_iter().min().unwrap_or(partition.range.end);
+        join_ranges(&mut ranges);
         result.offsets = partition.range.clone();
-        result.read = start..partition.range.end;
+        result.read = ranges.last().map_or(partition.range.end, |it| it.start)..partition.range.end;
+        let ranges =
+            ranges.into_iter().map(|offsets| CandidateRange { offsets, fallback_for_key: None });
         // These two sizes normally let the engine make its reads small. Values this large do not
         // restrict it, so it sizes reads from what it measures, as it does with no index.
         Some(Candidates {
-            ranges: vec![CandidateRange { offsets: start..i64::MAX, fallback_for_key: None }],
+            ranges: ranges.collect(),
             bytes_per_offset: FETCH_BYTES as f64,
             largest_batch: FETCH_BYTES,
         })

@@ -16,10 +16,6 @@ pub(super) struct EntryBuffer {
 }
 
 impl EntryBuffer {
-    pub(super) fn is_empty(&self) -> bool {
-        self.segments.is_empty()
-    }
-
     /// Adds the entries, with a counting sort by shard.
     pub(super) fn add(&mut self, entries: &[u64]) {
         if entries.is_empty() {
@@ -74,7 +70,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         let mut buffer = EntryBuffer::default();
         buffer.add(&[]);
-        assert!(buffer.is_empty());
+        assert_eq!(buffer.sorted().next(), None);
         let mut expected = BTreeSet::new();
         for count in [1, 0, 5000, 7, 300] {
             let entries = (0..count).map(|_| random.u64(..1024) << 54 | random.u64(..3));

@@ -7,16 +7,23 @@ use super::paths;
 use crate::error::{Error, Result};
 use crate::query::{IndexRoot, Query};
 
+/// Reading a block of this size costs less than starting the read does.
+const BLOCK_BYTES: u32 = 32 << 10;
+
 /// A folder of indexes, for any number of topics and clusters.
 ///
-/// Any number of builds and queries may use it at once. Queries never write to it.
+/// Any number of builds and queries may use it at once. Queries never change an index.
 #[derive(Clone, Debug)]
 pub struct Index(pub(crate) IndexRoot);
 
 impl Index {
     /// The indexes in this folder, which need not exist yet. This call reads nothing.
     pub fn new(folder: impl AsRef<Path>) -> Self {
-        Self(IndexRoot { path: folder.as_ref().into(), hash_mask: u32::MAX })
+        Self(IndexRoot {
+            path: folder.as_ref().into(),
+            hash_mask: u32::MAX,
+            block_bytes: BLOCK_BYTES,
+        })
     }
 
     /// Every index in the folder, by topic, cluster and name.
@@ -51,7 +58,8 @@ impl Query {
     ///
     /// An index can serve the query's [`keys`](Self::keys), and these filters:
     /// [`key`](crate::Filter::key), [`header`](crate::Filter::header), and any filter
-    /// [with a term](crate::Filter::with_term).
+    /// [with a term](crate::Filter::with_term). Every index also serves [`until`](Self::until), and
+    /// [`since`](Self::since) where the brokers' time look-up is not trusted.
     pub fn index(mut self, index: &Index) -> Self {
         self.index = Some(index.0.clone());
         self

@@ -16,12 +16,12 @@ use crate::engine::skip_index::{CandidateRange, Candidates, PartitionRange};
 use crate::limits::{LARGE_FETCH_BYTES, SEEK_BYTES};
 use crate::query::Direction;
 
-/// The hits of one index in one partition, in no order.
+/// The offsets of one partition that may hold a match, in no order.
 #[derive(Default)]
 pub(super) struct Hits {
     pub(super) single: Vec<Hit>,
-    /// Ranges of offsets with too many hits to list. They are read whole.
-    pub(super) dense_ranges: Vec<Range<i64>>,
+    /// Ranges that are read whole: blocks, and offsets with too many hits to list.
+    pub(super) ranges: Vec<Range<i64>>,
 }
 
 pub(super) struct Hit {
@@ -31,34 +31,51 @@ pub(super) struct Hit {
 }
 
 impl Hits {
-    /// Hits that rule out none of these offsets.
-    pub(super) fn anywhere_in(offsets: Range<i64>) -> Self {
-        Self { single: Vec::new(), dense_ranges: Vec::from([offsets]) }
+    /// Hits that rule out none of the offsets in these ranges.
+    pub(super) fn anywhere_in(ranges: impl IntoIterator<Item = Range<i64>>) -> Self {
+        Self { single: Vec::new(), ranges: ranges.into_iter().collect() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.single.len() + self.ranges.len()
     }
 
     pub(super) fn append(&mut self, mut other: Self) {
         self.single.append(&mut other.single);
-        self.dense_ranges.append(&mut other.dense_ranges);
+        self.ranges.append(&mut other.ranges);
     }
 
-    /// Returns the ranges to read: the hits, and all offsets outside `covered`, which are the
-    /// offsets that the index covers. `totals` describes the batches of `covered`.
+    /// The offsets that are in both. Where both list a single hit, that of `self` is kept.
+    pub(super) fn intersect(mut self, mut other: Self) -> Self {
+        join_ranges(&mut self.ranges);
+        join_ranges(&mut other.ranges);
+        other.single.sort_unstable_by_key(|hit| hit.offset);
+        self.single.retain(|hit| {
+            is_in(&other.ranges, hit.offset)
+                || other.single.binary_search_by_key(&hit.offset, |it| it.offset).is_ok()
+        });
+        self.single.extend(other.single.into_iter().filter(|hit| is_in(&self.ranges, hit.offset)));
+        let overlaps = |own: &Range<i64>| {
+            let Range { start, end } = *own;
+            let first = other.ranges.partition_point(|it| it.end <= start);
+            let others = other.ranges[first..].iter().take_while(move |it| it.start < end);
+            others.map(move |it| it.start.max(start)..it.end.min(end))
+        };
+        Self { single: self.single, ranges: self.ranges.iter().flat_map(overlaps).collect() }
+    }
+
+    /// Returns the ranges to read. `totals` describes the batches of `width` offsets of the log.
     pub(super) fn into_candidates(
         self,
-        covered: Range<i64>,
         totals: BatchTotals,
+        width: i64,
         partition: &PartitionRange<'_>,
     ) -> Candidates {
         let mut ranges = ranges_of_hits(self.single, partition);
-        // Hits past `partition.range`, the offsets that the scan means to read, have been dropped.
-        // The scan may still read there, if the log is compacted meanwhile, so those offsets count
-        // as not covered.
-        let uncovered = [i64::MIN..covered.start, covered.end.min(partition.range.end)..i64::MAX];
-        for offsets in self.dense_ranges.into_iter().chain(uncovered) {
-            ranges.push(CandidateRange { offsets, fallback_for_key: None });
-        }
+        let whole = |offsets| CandidateRange { offsets, fallback_for_key: None };
+        ranges.extend(self.ranges.into_iter().map(whole));
 
-        let bytes_per_offset = totals.bytes as f64 / (covered.end - covered.start) as f64;
+        let bytes_per_offset = totals.bytes as f64 / width as f64;
         // Reading through this many unwanted offsets costs as much as starting another read.
         let max_distance = (SEEK_BYTES as f64 / bytes_per_offset) as i64;
         Candidates {
@@ -69,18 +86,24 @@ impl Hits {
     }
 }
 
-/// Estimates what reading the candidates in `scan_range` costs, in bytes. Starting a read counts as
-/// `SEEK_BYTES`. Fallbacks are not counted.
-pub(super) fn read_cost(candidates: &Candidates, scan_range: &Range<i64>) -> u64 {
-    let mut cost = 0.0;
-    for CandidateRange { offsets, fallback_for_key } in &candidates.ranges {
-        let start = offsets.start.max(scan_range.start);
-        let width = offsets.end.min(scan_range.end).saturating_sub(start);
-        if width > 0 && fallback_for_key.is_none() {
-            cost += SEEK_BYTES as f64 + width as f64 * candidates.bytes_per_offset;
+/// Sorts the ranges, drops the empty ones, and joins those that overlap or touch.
+pub(super) fn join_ranges(ranges: &mut Vec<Range<i64>>) {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_unstable_by_key(|range| range.start);
+    // Returning true removes `next`, after `last` has been extended over it.
+    ranges.dedup_by(|next, last| {
+        let joins = next.start <= last.end;
+        if joins {
+            last.end = last.end.max(next.end);
         }
-    }
-    cost as u64
+        joins
+    });
+}
+
+/// Whether one of these ascending, disjoint ranges holds the offset.
+fn is_in(ranges: &[Range<i64>], offset: i64) -> bool {
+    let next = ranges.partition_point(|range| range.end <= offset);
+    ranges.get(next).is_some_and(|range| range.start <= offset)
 }
 
 /// Makes a range of one offset for each hit in the partition's range.

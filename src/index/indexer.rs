@@ -14,13 +14,17 @@ use crate::record::RecordView;
 /// it.
 pub(super) const ANY_TERM: u32 = 0;
 
+/// How many of a block's hashes are remembered, in order to drop their repeats.
+const RECENT_HASHES: usize = 2048;
+
 type Extract = dyn Fn(&RecordView<'_>, &mut Terms) -> Result<(), BoxError> + Send + Sync;
 
 /// Defines an index: a name, and a rule that gives each record's terms.
 #[derive(Clone)]
 pub struct Indexer {
-    pub(super) name: IndexName,
+    pub(crate) name: IndexName,
     pub(super) extract: Arc<Extract>,
+    pub(super) is_by_block: bool,
 }
 
 /// The list to which an [`Indexer`] adds the terms of the record that it is given.
@@ -28,17 +32,21 @@ pub struct Indexer {
 pub struct Terms {
     /// The terms found so far in all the records of one read, not only the current record.
     pub(super) entries: Vec<TermEntry>,
-    /// The offset of the record that is being indexed.
-    pub(super) offset: i64,
+    /// The offset of the record that is being indexed. In an index by block, this is instead the
+    /// number of its block within the read.
+    pub(super) location: i64,
     /// The bits of a term's hash that are kept.
     hash_mask: u32,
+    /// In an index by block, some hashes that the current block has entries for, each at the index
+    /// that its lowest bits give. Most repeats are dropped here, and the rest after sorting.
+    recent: Option<Box<[u32; RECENT_HASHES]>>,
 }
 
-/// Says that the record at `offset` has a term with this hash.
+/// Says that a term with this hash occurs at a [location](Terms::location).
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TermEntry {
     pub(super) hash: u32,
-    pub(super) offset: i64,
+    pub(super) location: i64,
 }
 
 impl Indexer {
@@ -89,6 +97,16 @@ impl Indexer {
         Self::new(IndexName { name: name.into(), settings: settings.into() }, extract)
     }
 
+    /// Makes the index note only in which block of offsets a term occurs, not in which record. A
+    /// block is whole batches, of about 32 KiB as stored.
+    ///
+    /// A search then reads a block for each hit. In return the index is far smaller if records have
+    /// many terms that their neighbours share, such as words.
+    #[must_use]
+    pub fn by_block(self) -> Self {
+        Self { is_by_block: true, ..self }
+    }
+
     /// The index's name.
     pub fn name(&self) -> &str {
         &self.name.name
@@ -103,7 +121,7 @@ impl Indexer {
         name: IndexName,
         extract: impl Fn(&RecordView<'_>, &mut Terms) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, extract: Arc::new(extract) }
+        Self { name, extract: Arc::new(extract), is_by_block: false }
     }
 }
 
@@ -114,20 +132,37 @@ impl fmt::Debug for Indexer {
 }
 
 impl Terms {
-    pub(super) fn new(hash_mask: u32) -> Self {
-        Self { entries: Vec::new(), offset: 0, hash_mask }
+    pub(super) fn new(indexer: &Indexer, hash_mask: u32) -> Self {
+        let recent = indexer.is_by_block.then(|| Box::new([ANY_TERM; RECENT_HASHES]));
+        Self { entries: Vec::new(), location: 0, hash_mask, recent }
+    }
+
+    /// Prepares for the terms of the record at `offset`, in the read's block of this number.
+    #[inline]
+    pub(super) fn begin_record(&mut self, offset: i64, block: usize) {
+        let Some(recent) = &mut self.recent else { return self.location = offset };
+        if self.location != block as i64 {
+            self.location = block as i64;
+            recent.fill(ANY_TERM);
+        }
     }
 
     /// Makes a search for this term find the record.
     #[inline]
     pub fn add(&mut self, term: &[u8]) {
-        self.entries.push(TermEntry { hash: hash_term(term, self.hash_mask), offset: self.offset });
+        let hash = hash_term(term, self.hash_mask);
+        if let Some(recent) = &mut self.recent
+            && std::mem::replace(&mut recent[hash as usize % RECENT_HASHES], hash) == hash
+        {
+            return;
+        }
+        self.entries.push(TermEntry { hash, location: self.location });
     }
 
     /// Makes a search for any term find the record. This is needed if a filter would be
     /// [unsure](crate::Verdict::Unsure) of the record, so that a scan still reads and reports it.
     pub fn add_any(&mut self) {
-        self.entries.push(TermEntry { hash: ANY_TERM, offset: self.offset });
+        self.entries.push(TermEntry { hash: ANY_TERM, location: self.location });
     }
 }
 
@@ -135,8 +170,8 @@ impl Filter {
     /// Lets a query's [index](crate::Query::index) skip records that cannot pass this filter.
     ///
     /// The caller promises that the filter rejects a record unless `indexer` gives that record
-    /// `term`. A filter may have several terms, of which the query uses the one that leaves least
-    /// to read.
+    /// `term`. A filter may have several terms, and the query reads only the offsets that have them
+    /// all.
     #[must_use]
     pub fn with_term(self, indexer: &Indexer, term: impl AsRef<[u8]>) -> Self {
         self.with_index_term(indexer.name.clone(), term.as_ref())

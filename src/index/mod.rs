@@ -25,35 +25,49 @@
 //! ```
 //!
 //! An [`Indexer`] gives each record its *terms*: the byte strings by which it can be found, such as
-//! its key. The index maps a term's hash to the offsets of the records that have the term.
+//! its key. The index maps a term's hash to the offsets of the records that have the term. It
+//! also has the least and the greatest timestamp of each block of offsets.
 
 // | Module | Its part |
 // |---|---|
 // | `indexer` | From a record to its terms |
-// | `header`, `index_file` | One file: sorted entries for a range of one partition's offsets |
+// | `header`, `entries`, `blocks`, `gaps` | What one file says about a range of a partition's offsets |
+// | `pages`, `index_file`, `file_writer` | Reading and writing one file |
 // | `paths`, `file_chain` | Where the files are, and which of them follow each other |
 // | `folder`, `listing` | The public handle, and listing and removing indexes |
 // | `build`, `term_collector`, `writer` | Writing an index from a scan |
+// | `chain_writer`, `merge`, `mend` | Adding files, merging them, and adding another replica's records |
 // | `entry_buffer`, `open_files` | The memory and the files that the writers use |
-// | `search`, `hits` | Reading an index, to tell a scan which offsets it can skip |
+// | `lookup`, `term_search` | What a query asks of one index, and its answer |
+// | `search`, `hits` | Joining those answers, to tell a scan which offsets it can skip |
 
+mod blocks;
 mod build;
+mod chain_writer;
+mod entries;
 mod entry_buffer;
 mod errors;
 mod file_chain;
+mod file_writer;
 mod folder;
 #[cfg(fuzzing)]
 mod fuzzing;
+mod gaps;
 mod header;
 mod hits;
 mod index_file;
 mod indexer;
 mod listing;
+mod lookup;
+mod mend;
+mod merge;
 mod open_files;
+mod pages;
 mod paths;
 mod search;
 mod summary;
 mod term_collector;
+mod term_search;
 mod writer;
 
 pub use build::Indexed;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::errors::{unreadable, unwritable};
 use super::header::FileHeader;
@@ -60,6 +60,13 @@ pub(super) fn index_directory(root: &Path, topic: &TopicLayout, name: &IndexName
     join_escaped(root, [&topic.name, topic.cluster_id.as_deref().unwrap_or_default(), &name.name])
 }
 
+/// The names of all the indexes of one topic.
+pub(super) fn index_names(root: &Path, topic: &TopicLayout) -> Result<Vec<String>> {
+    let cluster = escape(topic.cluster_id.as_deref().unwrap_or_default());
+    let entries = list_directory(&topic_directory(root, &topic.name).join(&*cluster))?;
+    Ok(entries.iter().map(|entry| unescape(&entry.name)).collect())
+}
+
 /// The path of the index file that has this header.
 pub(super) fn file_path(directory: &Path, header: &FileHeader) -> PathBuf {
     let Range { start, end } = header.offsets;
@@ -96,6 +103,11 @@ pub(super) fn create_draft(directory: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().suffix(DRAFT_SUFFIX).tempfile_in(directory)
 }
 
+/// Creates a directory for temporary files. It counts as a draft, and is deleted when it is dropped.
+pub(super) fn create_draft_directory(directory: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new().suffix(DRAFT_SUFFIX).tempdir_in(directory)
+}
+
 pub(super) fn remove_abandoned_drafts(directory: &Path) -> Result<()> {
     let age = |path: &Path| path.metadata().and_then(|file| file.modified()).ok()?.elapsed().ok();
     for DirectoryEntry { name, path } in list_directory(directory)? {
@@ -106,9 +118,11 @@ pub(super) fn remove_abandoned_drafts(directory: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Removes a file. It is no error if the file is gone, since another build may have removed it.
+/// Removes a file, or a draft directory with its files. It is no error if it is gone, since another
+/// build may have removed it.
 pub(super) fn remove_file(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
+    let is_draft_directory = path.to_string_lossy().ends_with(DRAFT_SUFFIX) && path.is_dir();
+    match if is_draft_directory { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(unwritable(path)(cause)),
         _ => Ok(()),
     }

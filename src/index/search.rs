@@ -1,72 +1,35 @@
-//! Looks up a query's terms in its indexes, before the scan starts.
+//! Tells a scan which offsets it can skip, by what all of its indexes say.
 //!
-//! An index maps the hashes of *terms* (byte strings) to offsets, and has several files for each
-//! partition. The terms to look up are the query's keys, and the values that its filters require. A
-//! *hit* is an offset at which an index has a term's hash. The hits are gathered first. The engine
-//! then checks that the log is the one that was indexed, and asks for the *candidates*: the offsets
-//! that it has to read.
+//! The indexes are searched before the scan starts. A *hit* is an offset at which an index says that
+//! a match may be. The engine then checks that the log is the one that was indexed, and asks for the
+//! *candidates*: the offsets that it has to read, since no index rules them out.
 //!
 //! A *fault* is an error that makes a file unusable, but does not fail the scan.
 
 use std::ops::Range;
 
-use super::errors::damaged;
-use super::file_chain::FileChain;
-use super::header::IndexIdentity;
-use super::hits::{Hit, Hits, read_cost};
-use super::index_file::IndexFile;
-use super::indexer::{ANY_TERM, hash_term};
-use super::paths::{self, FilesByPartition};
-use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex};
-use crate::engine::{Selection, Slot, TopicLayout};
-use crate::error::{Error, Result};
-use crate::query::{IndexName, IndexRoot, Query};
+use super::hits::Hits;
+use super::lookup::{Lookup, PartitionHits, Questions};
+use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex, TimeLimits};
+use crate::engine::{Selection, Slot};
+use crate::error::Error;
+use crate::query::Query;
 use crate::summary::Summary;
 use crate::system::in_parallel;
 
-/// The most hits that are kept for all partitions together. Each partition gets an equal share. If
-/// a file has more hits than are left of that share, all the offsets that the file covers are read.
+/// The most hits that one index gives for all partitions together. Each gets an equal share.
 const MAX_HITS: usize = 1 << 20;
 
-/// A file may always have this many hits, whatever is left of its partition's share.
-const MIN_HITS_PER_FILE: u64 = 64;
-
-/// If one term has too many hits in a file, only this many of its first hits and this many of its
-/// last are listed. All the offsets between those are read.
-const HITS_AT_EACH_END: u64 = 16;
-
-/// Fewer look-ups than this take less time than starting a thread.
-const MIN_PARALLEL_LOOK_UPS: usize = 512;
-
-/// One index that could serve the query, and the terms to look up in it.
-struct IndexLookup {
-    name: IndexName,
-    /// The terms, by ascending hash.
-    terms: Vec<TermHash>,
-    /// The index's files for each of the scan's topics.
-    files: Vec<FilesByPartition>,
-}
-
-struct TermHash {
-    hash: u32,
-    /// If the term's hits can match only one of the query's keys, that key's index among them.
-    key_number: Option<u32>,
-}
-
-/// What one index says about one partition.
-struct PartitionHits {
-    chain: FileChain,
-    /// What the log must confirm before the hits can be trusted.
-    log_check: LogCheck,
-    hits: Hits,
-}
+/// Fewer searches than this take less time than starting a thread.
+const MIN_PARALLEL_SEARCHES: usize = 512;
 
 /// The results of all look-ups for one scan.
 struct IndexSearch {
     /// For each slot (a partition's index within the scan), the hits of every index that has files
-    /// for it. They are taken out when the engine asks for the slot's candidates.
-    partitions: Vec<Vec<PartitionHits>>,
-    /// How many of the scan's offsets the chosen indexes cover.
+    /// for it, each with what the log must confirm before they can be trusted. They are taken out
+    /// when the engine asks for the slot's candidates.
+    partitions: Vec<Vec<(PartitionHits, LogCheck)>>,
+    /// How many of the scan's offsets the indexes cover.
     indexed_offsets: u64,
     /// Why some files could not be used. These errors do not fail the scan.
     faults: Vec<Error>,
@@ -75,21 +38,28 @@ struct IndexSearch {
 /// Searches the indexes that can serve the query. Returns `None` if no index can, and there is no
 /// fault to report either.
 pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn SkipIndex>> {
+    let folder = query.index.as_ref()?;
+    let questions = Questions::of(query, folder);
     let mut faults = Vec::new();
-    let lookups = plan_lookups(query, query.index.as_ref()?, selection, &mut faults);
-    if lookups.is_empty() && faults.is_empty() {
+    let topics = selection.topics.iter();
+    let lookups = Vec::from_iter(
+        topics.map(|(topic, _)| questions.lookups(query, folder, topic, &mut faults)),
+    );
+    if lookups.iter().all(Vec::is_empty) && faults.is_empty() {
         return None;
     }
 
-    let terms: usize = lookups.iter().map(|lookup| lookup.terms.len()).sum();
-    let is_small = terms * selection.len() < MIN_PARALLEL_LOOK_UPS;
+    let all_lookups = selection.partitions.iter().flat_map(|&(topic, _)| &lookups[topic]);
+    let is_small = all_lookups.map(Lookup::search_count).sum::<usize>() < MIN_PARALLEL_SEARCHES;
     let threads = if is_small { Some(1) } else { query.threads };
     let max_hits = (MAX_HITS / selection.len().max(1)) as u64;
     let results = in_parallel(threads, selection.partitions.clone(), |(topic, partition)| {
         let (layout, _) = &selection.topics[topic];
         let mut faults = Vec::new();
-        let hits = lookups.iter().filter_map(|lookup| {
-            lookup.search_partition(topic, layout, partition, max_hits, &mut faults)
+        let hits = lookups[topic].iter().filter_map(|lookup| {
+            let hits = lookup.search(layout, partition, max_hits, &mut faults)?;
+            let log_check = hits.chain.log_check(layout.id)?;
+            Some((hits, log_check))
         });
         (hits.collect(), faults)
     });
@@ -98,154 +68,86 @@ pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn
     Some(Box::new(IndexSearch { partitions, indexed_offsets: 0, faults }))
 }
 
-/// Returns a look-up for the query's keys and one for each term of its filters, wherever the folder
-/// has the index for it.
-fn plan_lookups(
-    query: &Query,
-    folder: &IndexRoot,
-    selection: &Selection,
-    faults: &mut Vec<Error>,
-) -> Vec<IndexLookup> {
-    let hash = |term, key_number| TermHash { hash: hash_term(term, folder.hash_mask), key_number };
-    let mut lookups = Vec::new();
-    if let Some(key) = query.only_key() {
-        let terms = [hash(key, Some(0))];
-        lookups.extend(IndexLookup::new(IndexName::key(), terms, folder, selection, faults));
-    } else if let Some(keys) = &query.keys {
-        // With `naming`, the query's keys are in decoded form, which has an index of its own.
-        let name = query.naming.as_ref().map_or_else(IndexName::key, |it| it.index.clone());
-        let terms = keys.iter().zip(0..).map(|(key, number)| hash(key, Some(number)));
-        lookups.extend(IndexLookup::new(name, terms, folder, selection, faults));
-    }
-    // A query for the latest records as of an upper bound must also see each key's versions past
-    // that bound, whether or not they pass the filters. So a filter's index cannot serve it.
-    if !query.is_as_of_bound() {
-        // Limits on matches are applied by key. A query with no keys counts all its matches as
-        // those of key 0.
-        let key_number = query.keys.is_none().then_some(0);
-        for term in query.filters.iter().flat_map(|filter| &filter.terms) {
-            let terms = [hash(&term.bytes, key_number)];
-            lookups.extend(IndexLookup::new(term.name.clone(), terms, folder, selection, faults));
+impl PartitionHits {
+    /// The ranges of which this index says nothing, ascending by their starts. It must be usable.
+    fn unknown_offsets(&self, partition: &PartitionRange<'_>) -> Vec<Range<i64>> {
+        let covered = self.chain.offsets().unwrap_or_default();
+        let mut unknown = Vec::from([i64::MIN..covered.start]);
+        if partition.needs_gaps {
+            // The index knows only a range that holds the gaps, not where each is.
+            unknown.extend(self.chain.gaps(partition.bounds).map(|gaps| gaps.offsets));
+        } else {
+            unknown.extend(self.chain.unproven_offsets(partition.bounds));
         }
-    }
-    lookups
-}
-
-impl IndexLookup {
-    /// Returns `None` if none of the scan's topics has files for this index.
-    fn new(
-        name: IndexName,
-        terms: impl IntoIterator<Item = TermHash>,
-        folder: &IndexRoot,
-        selection: &Selection,
-        faults: &mut Vec<Error>,
-    ) -> Option<Self> {
-        let mut files = Vec::new();
-        for (topic, _) in &selection.topics {
-            match paths::list_files(&paths::index_directory(&folder.path, topic, &name)) {
-                Ok(of_topic) => files.push(of_topic),
-                Err(fault) => {
-                    faults.push(fault);
-                    files.push(FilesByPartition::new());
-                }
-            }
-        }
-        if files.iter().all(FilesByPartition::is_empty) {
-            return None;
-        }
-        // Records that an indexer could not give terms are under this hash, and must be read by
-        // every search.
-        let any_term = TermHash { hash: ANY_TERM, key_number: None };
-        let mut terms: Vec<_> = terms.into_iter().chain([any_term]).collect();
-        terms.sort_unstable_by_key(|term| term.hash);
-        Some(Self { name, terms, files })
-    }
-
-    /// Returns `None` if the partition has no usable file. `topic` is the index of `layout` among
-    /// the scan's topics.
-    fn search_partition(
-        &self,
-        topic: usize,
-        layout: &TopicLayout,
-        partition: i32,
-        max_hits: u64,
-        faults: &mut Vec<Error>,
-    ) -> Option<PartitionHits> {
-        let files = self.files[topic].get(&partition)?;
-        let identity = IndexIdentity::new(layout, partition, &self.name);
-        let mut hits = Hits::default();
-        let chain = FileChain::read(&identity, files, faults, |file| {
-            let allowed = max_hits.saturating_sub(hits.single.len() as u64);
-            hits.append(self.search_file(file, allowed)?);
-            Ok(())
-        });
-        Some(PartitionHits { log_check: chain.log_check(layout.id)?, chain, hits })
-    }
-
-    /// Returns the file's hits for all terms. Where there are more than about `max_hits`, it
-    /// returns ranges of offsets in their place.
-    fn search_file(&self, file: &mut IndexFile, max_hits: u64) -> Result<Hits> {
-        // With as many hits as batches, reading only the hits would save nothing.
-        let max_hits = max_hits.min(file.header.batch_totals.batches).max(MIN_HITS_PER_FILE);
-        let mut hits = Hits::default();
-        let mut from = 0;
-        for same_hash in self.terms.chunk_by(|a, b| a.hash == b.hash) {
-            // If several terms have this hash, a hit could be of any of them.
-            let key_number = if let [only] = same_hash { only.key_number } else { None };
-            let Range { start, end } = file.find(same_hash[0].hash, from)?;
-            // The positions of the entries that are not listed one by one.
-            let mut middle = end..end;
-            if end - start > max_hits {
-                middle = start + HITS_AT_EACH_END..end - HITS_AT_EACH_END;
-                let first = file.offset_at(middle.start)?;
-                let last = file.offset_at(middle.end - 1)?;
-                if first > last {
-                    return Err(damaged(&file.path, "its entries are out of order"));
-                }
-                hits.dense_ranges.push(first..last + 1);
-            }
-            for position in (start..middle.start).chain(middle.end..end) {
-                hits.single.push(Hit { offset: file.offset_at(position)?, key_number });
-            }
-            if hits.single.len() as u64 > max_hits {
-                return Ok(Hits::anywhere_in(file.header.offsets.clone()));
-            }
-            from = end;
-        }
-        Ok(hits)
+        unknown.push(covered.end..i64::MAX);
+        unknown
     }
 }
 
 impl SkipIndex for IndexSearch {
     fn log_checks(&self, slot: Slot) -> Vec<LogCheck> {
-        self.partitions[slot].iter().map(|index| index.log_check).collect()
+        self.partitions[slot].iter().map(|&(_, log_check)| log_check).collect()
     }
 
-    /// Of several usable indexes, this takes the one that leaves least to read.
+    fn time_limits(&self, slot: Slot, partition: &PartitionRange<'_>) -> TimeLimits {
+        let PartitionRange { bounds, ref range, check_results, .. } = *partition;
+        let mut limits = TimeLimits::NONE;
+        for ((index, _), &check_result) in self.partitions[slot].iter().zip(check_results) {
+            let Some(late_start) = index.late_start else { continue };
+            if !matches!(index.chain.is_usable(bounds, check_result), Ok(true)) {
+                continue;
+            }
+            let unknown = index.unknown_offsets(partition);
+            let in_log = unknown.iter().filter(|it| it.end > bounds.start);
+            let late_start = in_log.map(|it| it.start).fold(late_start, i64::min);
+            let in_range =
+                unknown.iter().chain(&index.hits.ranges).filter(|it| it.start < range.end);
+            let match_end = in_range.map(|it| it.end).max().unwrap_or(range.start);
+            limits.late_start = limits.late_start.max(late_start);
+            limits.match_end = limits.match_end.min(match_end);
+        }
+        limits
+    }
+
+    /// The candidates are the offsets that none of the usable indexes rules out.
     fn candidates(&mut self, slot: Slot, partition: &PartitionRange<'_>) -> Option<Candidates> {
-        let range = &partition.range;
-        let indexes = std::mem::take(&mut self.partitions[slot]);
-        let mut choices = Vec::new();
-        for (index, &check_result) in indexes.into_iter().zip(partition.check_results) {
-            if !index.chain.is_usable(partition, check_result, &mut self.faults) {
-                continue;
+        let PartitionRange { bounds, ref range, check_results, .. } = *partition;
+        let mut all_hits = Vec::new();
+        // The chain that covers the most of the range, and how many offsets that is.
+        let mut widest = None;
+        for ((index, _), &check_result) in
+            std::mem::take(&mut self.partitions[slot]).into_iter().zip(check_results)
+        {
+            match index.chain.is_usable(bounds, check_result) {
+                Ok(true) => {}
+                Ok(false) => continue,
+                Err(fault) => {
+                    self.faults.push(fault);
+                    continue;
+                }
             }
-            let totals = index.chain.batch_totals();
-            // Some scans must see every gap that the cleaner has left, and an index does not record
-            // where its gaps are.
-            if partition.needs_gaps && totals.has_gaps {
-                continue;
+            if index.chain.unproven_offsets(bounds).any(|it| overlap(&it, range) > 0) {
+                let cause = "compacted offsets were indexed on another replica, which may have had \
+                             fewer records";
+                self.faults.push(index.chain.fault(cause));
             }
-            if let Some(covered) = index.chain.offsets() {
-                let candidates = index.hits.into_candidates(covered.clone(), totals, partition);
-                choices.push((candidates, covered));
+            let unknown = index.unknown_offsets(partition);
+            let covered =
+                overlap(range, range) - unknown.iter().map(|it| overlap(it, range)).sum::<u64>();
+            let PartitionHits { chain, mut hits, .. } = index;
+            // The scan may read past its range, if the log is compacted meanwhile. Hits are not kept
+            // for those offsets, so they count as not covered.
+            hits.ranges.extend(unknown.into_iter().chain([range.end..i64::MAX]));
+            all_hits.push(hits);
+            if widest.as_ref().is_none_or(|&(_, most)| covered > most) {
+                widest = Some((chain, covered));
             }
         }
-        let (candidates, covered) =
-            choices.into_iter().min_by_key(|(candidates, _)| read_cost(candidates, range))?;
-        let width = covered.end.min(range.end) - covered.start.max(range.start);
-        self.indexed_offsets = self.indexed_offsets.saturating_add(width.max(0).cast_unsigned());
-        Some(candidates)
+        let (chain, covered) = widest?;
+        self.indexed_offsets = self.indexed_offsets.saturating_add(covered);
+        let hits = all_hits.into_iter().reduce(Hits::intersect)?;
+        let offsets = chain.offsets()?;
+        Some(hits.into_candidates(chain.batch_totals(), offsets.end - offsets.start, partition))
     }
 
     fn report(&self, summary: &mut Summary) {
@@ -254,28 +156,7 @@ impl SkipIndex for IndexSearch {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::super::header::FileHeader;
-    use super::super::index_file::pack_entry;
-    use super::*;
-    use crate::batch_id::BatchId;
-
-    #[test]
-    fn entries_that_are_out_of_order_are_a_fault_whatever_the_checksums_say() {
-        let folder = tempfile::tempdir().unwrap();
-        let name = IndexName::key();
-        let identity = IndexIdentity::new(&TopicLayout::new("t".into(), vec![0]), 0, &name);
-        let last = BatchId { offset: 0, last_offset: 99, leader_epoch: None, crc: 0, records: 100 };
-        let header =
-            FileHeader { offsets: 0..100, last_batch: Some(last), ..FileHeader::empty(identity) };
-        let descending = (0..100).rev().map(|offset| Ok(pack_entry(7, offset)));
-        let header = IndexFile::write(folder.path(), header, descending).unwrap();
-
-        let mut file = IndexFile::open(&paths::file_path(folder.path(), &header)).unwrap().unwrap();
-        let terms = vec![TermHash { hash: 7, key_number: None }];
-        let lookup = IndexLookup { name, terms, files: Vec::new() };
-        let error = lookup.search_file(&mut file, 0).err().unwrap();
-        assert!(error.to_string().contains("out of order"));
-    }
+/// How many offsets are in both ranges.
+fn overlap(a: &Range<i64>, b: &Range<i64>) -> u64 {
+    a.end.min(b.end).saturating_sub(a.start.max(b.start)).max(0).cast_unsigned()
 }

@@ -7,12 +7,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::blocks::{Block, TimeSpan};
 use super::header::BatchTotals;
 use super::indexer::{Indexer, Terms};
 use crate::batch::{Batch, BatchDecoder, DecodeError};
 use crate::batch_id::BatchId;
 use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
 use crate::error::{Error, ErrorKind, guarded};
+use crate::query::IndexRoot;
 
 /// One job's output: the terms of the records in some consecutive batches.
 pub(super) struct ChunkTerms {
@@ -20,28 +22,58 @@ pub(super) struct ChunkTerms {
     pub(super) terms: Vec<Terms>,
     /// The offsets from the first batch's start to the last batch's end.
     pub(super) offsets: Range<i64>,
+    /// The blocks into which the batches are grouped.
+    pub(super) blocks: Vec<Block>,
+    /// The offsets from the first batch that has or follows a gap to the last, if there is any gap.
+    /// Whether one lies before the first batch is not known here.
+    pub(super) gaps: Option<Range<i64>>,
     pub(super) last_batch: BatchId,
     pub(super) batch_totals: BatchTotals,
 }
 
 impl ChunkTerms {
-    /// The most bytes that the terms take once writers have buffered them.
-    pub(super) fn entry_bytes(&self) -> usize {
-        self.terms.iter().map(|terms| terms.entries.len() * size_of::<u64>()).sum()
+    /// The most bytes that this takes once each index's writer has buffered it.
+    pub(super) fn buffered_bytes(&self) -> usize {
+        let of_index =
+            |terms: &Terms| terms.entries.len() * size_of::<u64>() + size_of_val(&self.blocks[..]);
+        self.terms.iter().map(of_index).sum()
+    }
+
+    /// Adds a batch, without its terms and its timestamps. It starts a new block if the last one has
+    /// `block_bytes` or more.
+    fn add_batch(&mut self, batch: Batch<'_>, block_bytes: u32) {
+        let end = batch.last_offset() + 1;
+        let bytes = batch.as_bytes().len() as u32;
+        self.last_batch = BatchId::of(batch);
+        self.batch_totals.add(BatchTotals {
+            batches: 1,
+            bytes: bytes.into(),
+            largest_batch_bytes: bytes,
+        });
+        // There is a gap if the batch has fewer records than there are offsets since the previous
+        // batch's end. A v0 or v1 batch does not say how many records it has, so it may have gaps.
+        if !batch.is_v2() || i64::from(self.last_batch.records) != end - self.offsets.end {
+            self.gaps.get_or_insert(self.offsets.end..end).end = end;
+        }
+        self.offsets.end = end;
+        let block = Block { end, times: TimeSpan::EMPTY, bytes };
+        match self.blocks.last_mut() {
+            Some(last) if last.bytes < block_bytes => last.absorb(block),
+            _ => self.blocks.push(block),
+        }
     }
 }
 
 pub(super) struct TermCollector {
     indexers: Arc<[Indexer]>,
-    /// The bits of a term's hash that are kept.
-    hash_mask: u32,
+    folder: IndexRoot,
     /// This is `None` until the first batch arrives.
     output: Option<ChunkTerms>,
 }
 
 impl TermCollector {
-    pub(super) fn new(indexers: Arc<[Indexer]>, hash_mask: u32) -> Self {
-        Self { indexers, hash_mask, output: None }
+    pub(super) fn new(indexers: Arc<[Indexer]>, folder: IndexRoot) -> Self {
+        Self { indexers, folder, output: None }
     }
 }
 
@@ -53,36 +85,34 @@ impl Collector for TermCollector {
         chunk_matcher: &mut ChunkMatcher,
         decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
-        let Self { indexers, hash_mask, output } = self;
-        let batch_id = BatchId::of(batch);
+        let Self { indexers, folder, output } = self;
+        // A read can return a batch that ends past its range, of which some records are not tested.
+        if !chunk_matcher.is_end_in_range(batch) {
+            return chunk_matcher.skip();
+        }
         let output = output.get_or_insert_with(|| ChunkTerms {
-            terms: indexers.iter().map(|_| Terms::new(*hash_mask)).collect(),
+            terms: indexers.iter().map(|it| Terms::new(it, folder.hash_mask)).collect(),
             offsets: batch.offset()..batch.offset(),
-            last_batch: batch_id,
+            blocks: Vec::new(),
+            gaps: None,
+            last_batch: BatchId::of(batch),
             batch_totals: BatchTotals::default(),
         });
-        let end = batch.last_offset() + 1;
-        let size = batch.as_bytes().len();
-        output.batch_totals.add(BatchTotals {
-            batches: 1,
-            bytes: size as u64,
-            largest_batch_bytes: size as u32,
-            // There is a gap if the batch has fewer records than there are offsets since the
-            // previous batch's end. A v0 or v1 batch does not say how many records it has, so it
-            // may have gaps.
-            has_gaps: !batch.is_v2() || i64::from(batch_id.records) != end - output.offsets.end,
-        });
-        output.offsets.end = end;
-        output.last_batch = batch_id;
+        output.add_batch(batch, folder.block_bytes);
 
         // A batch with no records for queries, such as a transaction marker, has no terms. The
         // index still covers its offsets.
         if !is_visible {
             return chunk_matcher.skip();
         }
+        let block = output.blocks.len() - 1;
+        let times = &mut output.blocks[block].times;
         chunk_matcher.each_match(batch, decoder, |record, position| {
+            if let Some(time) = record.timestamp() {
+                times.add(time);
+            }
             for (indexer, terms) in indexers.iter().zip(&mut output.terms) {
-                terms.offset = position.offset;
+                terms.begin_record(position.offset, block);
                 // `guarded` turns a panic in the caller's closure into an error.
                 guarded("an indexer", || (indexer.extract)(record, terms))
                     .map_err(|cause| Error::from_closure(ErrorKind::Filter, cause))?;

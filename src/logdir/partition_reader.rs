@@ -103,7 +103,7 @@ impl PartitionReader {
                 aborted =
                     transactions.aborted(log, batch::batches(&bytes).map_while(Result::ok))?;
             }
-            Ok(Some(Reply::Chunk(Chunk { bytes, aborted, open: Vec::new() })))
+            Ok(Some(Reply::Chunk(Chunk { bytes, aborted, ..Chunk::default() })))
         })?;
         if reply.is_none() && read.is_live() {
             self.refresh()?;

@@ -93,7 +93,10 @@ impl Filter {
         let name = name.as_ref().to_vec();
         let value = value.as_ref().to_vec();
         let term = str::from_utf8(&name).map(|name| {
-            Arc::new(IndexTerm { name: IndexName::header(name), bytes: value[..].into() })
+            Arc::new(IndexTerm {
+                name: IndexName::header(name),
+                alternatives: vec![value[..].into()],
+            })
         });
         let is_wanted =
             move |header: Header<'_>| header.key() == name && header.value() == Some(&value);
@@ -254,8 +257,18 @@ impl Filter {
 
     /// Declares that the filter fails every record to which this index does not give the term, so
     /// that a scan can use the index to skip records.
-    pub(crate) fn with_index_term(mut self, index: IndexName, term: &[u8]) -> Self {
-        self.terms.push(Arc::new(IndexTerm { name: index, bytes: term.into() }));
+    pub(crate) fn with_index_term(self, index: IndexName, term: &[u8]) -> Self {
+        self.with_any_index_term(index, [term])
+    }
+
+    /// Declares that the filter fails every record to which this index gives none of the terms.
+    pub(crate) fn with_any_index_term(
+        mut self,
+        index: IndexName,
+        terms: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Self {
+        let alternatives = terms.into_iter().map(|term| term.as_ref().into()).collect();
+        self.terms.push(Arc::new(IndexTerm { name: index, alternatives }));
         self
     }
 

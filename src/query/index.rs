@@ -11,6 +11,8 @@ pub(crate) struct IndexRoot {
     pub(crate) path: Arc<Path>,
     /// The bits of a term's hash that are used. Tests use few, so that collisions are common.
     pub(crate) hash_mask: u32,
+    /// A block of offsets ends once its batches have this size. Tests use less, to get many blocks.
+    pub(crate) block_bytes: u32,
 }
 
 /// Identifies an index. Two indexers with equal names give every record the same terms.
@@ -22,10 +24,10 @@ pub(crate) struct IndexName {
     pub(crate) settings: Arc<str>,
 }
 
-/// A value to look up in an index.
+/// Terms to look up in an index. A record that passes their filter has at least one of them.
 pub(crate) struct IndexTerm {
     pub(crate) name: IndexName,
-    pub(crate) bytes: Box<[u8]>,
+    pub(crate) alternatives: Vec<Box<[u8]>>,
 }
 
 impl IndexName {

@@ -187,7 +187,7 @@ impl Fetch<'_> {
             chunk: Chunk {
                 aborted: aborted.collect(),
                 bytes: data.records.unwrap_or_default(),
-                open: Vec::new(),
+                ..Chunk::default()
             },
         }
     }

@@ -204,7 +204,11 @@ impl ChunkMatcher {
 
     /// Whether all the offsets that the batch's header states are in the range.
     pub(crate) fn is_in_range(&self, batch: Batch<'_>) -> bool {
-        self.range.contains(&batch.offset()) && self.range.contains(&batch.last_offset())
+        self.range.contains(&batch.offset()) && self.is_end_in_range(batch)
+    }
+
+    pub(crate) fn is_end_in_range(&self, batch: Batch<'_>) -> bool {
+        self.range.contains(&batch.last_offset())
     }
 
     pub(crate) fn topic_partition(&self) -> (&Arc<str>, i32) {

@@ -127,7 +127,11 @@ impl Job {
             let (info, output) = batches.finish();
             let found = collector.take();
             let unsure = chunk_matcher.take_unsure();
-            return (info, JobOutput { found, unsure, memory_size, failure, ..output });
+            let leader_epoch = chunk.leader_epoch;
+            return (
+                info,
+                JobOutput { found, unsure, memory_size, leader_epoch, failure, ..output },
+            );
         }
     }
 }

@@ -97,7 +97,8 @@ impl Scenario {
         if !choices.one_in(8) {
             return query;
         }
-        let index = Index::new(&*self.index_folder.insert(tempfile::tempdir().unwrap()));
+        let mut index = Index::new(&*self.index_folder.insert(tempfile::tempdir().unwrap()));
+        index.0.block_bytes = 1;
         let build =
             ModelBroker::new(self.logs.clone()).index(&index, &[Indexer::key()], Query::forward());
         assert!(build.error.is_none(), "{build:?}");

@@ -55,7 +55,7 @@ use super::job::{
 };
 use super::selection::Selection;
 use super::sink::{Pass, Sink, SinkState, SinkTask, TaskResult};
-use super::skip_index::{PartitionRange, SkipIndex, VerifiedBatches};
+use super::skip_index::{SkipIndex, VerifiedBatches};
 use crate::bounds::Bounds;
 use crate::doubt::Doubt;
 use crate::error::{Error, Limit, Result};
@@ -504,21 +504,14 @@ impl Scanner {
 
     /// Makes the next request, if any, that a partition needs before its range can be scanned.
     fn set_up(&mut self, slot: Slot, sink: &dyn Sink, needs: &mut Vec<Need>) -> Result<()> {
-        let index_candidates = |range, bounds, check_results: &[_]| {
-            let direction = self.query.direction;
-            let partition_limit = sink.partition_limit();
-            let needs_gaps = self.query.is_as_of_bound();
-            let partition_range = PartitionRange {
-                bounds,
-                range,
-                check_results,
-                direction,
-                partition_limit,
-                needs_gaps,
-            };
-            self.skip_index.as_mut()?.candidates(slot, &partition_range)
-        };
-        match self.partitions[slot].set_up(&self.query, &self.verified_batches, index_candidates)? {
+        let skip_index = self.skip_index.as_deref_mut().map(|index| (index, slot));
+        let part = &mut self.partitions[slot];
+        match part.set_up(
+            &self.query,
+            &self.verified_batches,
+            skip_index,
+            sink.partition_limit(),
+        )? {
             SetupStep::EpochEnd(epoch) => needs.push(Need::EpochEnd(slot, epoch)),
             SetupStep::Bounds => needs.push(Need::Bounds(slot)),
             SetupStep::Offset(time) => needs.push(Need::Offset(slot, time)),

@@ -23,11 +23,12 @@ use super::time_lookup::{TimeBoundary, TimeLookup};
 use crate::batch_id::BatchId;
 use crate::bounds::Bounds;
 use crate::checkpoint::ResumePoint;
-use crate::engine::exchange::{NO_END, Read, ReadPurpose, TopicLayout};
+use crate::engine::exchange::{NO_END, Read, ReadPurpose, Slot, TopicLayout};
 use crate::engine::job::{BatchFault, ChunkInfo, JobOutput};
 use crate::engine::sink::{Delivery, Pass, RemainingMatches};
 use crate::engine::skip_index::{
-    Candidates, CheckResult, LogCheck, VerifiedBatch, VerifiedBatches,
+    Candidates, CheckResult, LogCheck, PartitionRange, SkipIndex, TimeLimits, VerifiedBatch,
+    VerifiedBatches,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::FRUITLESS_READS;
@@ -221,13 +222,14 @@ impl PartitionScan {
 
     /// Advances the setup, and returns the next request that it needs.
     ///
-    /// Once the range is resolved, this calls `index_candidates` with the range, the bounds and the
-    /// results of the index's log checks, and starts scanning.
+    /// Once the range is resolved, this asks the index for its candidates, and starts scanning.
+    /// `partition_limit` is as in [`PartitionRange`].
     pub(super) fn set_up(
         &mut self,
         query: &Query,
         verified_batches: &VerifiedBatches,
-        index_candidates: impl FnOnce(Range<i64>, Bounds, &[CheckResult]) -> Option<Candidates>,
+        skip_index: Option<(&mut (dyn SkipIndex + 'static), Slot)>,
+        partition_limit: Option<u64>,
     ) -> Result<SetupStep> {
         let checkpoint_check = self.checkpoint_check();
         let Setup { bounds, validator, resolver } = match &mut self.stage {
@@ -251,13 +253,11 @@ impl PartitionScan {
         };
         let is_verified =
             |batch| in_this_log(batch).is_some_and(|it| verified_batches.contains(it));
-        let step = match validator.step(*bounds, is_verified) {
-            SetupStep::Done => resolver.step(&mut self.time_lookup),
-            step => {
-                self.sizer.expect_batch(validator.batch_bytes());
-                return Ok(step);
-            }
-        };
+        let step = validator.step(*bounds, is_verified);
+        if !matches!(step, SetupStep::Done) {
+            self.sizer.expect_batch(validator.batch_bytes());
+            return Ok(step);
+        }
         let (checkpoint_result, index_results) =
             validator.check_results.split_at(usize::from(checkpoint_check.is_some()));
         // An unknown result is accepted. It means that the batch has been compacted away and that
@@ -270,13 +270,27 @@ impl PartitionScan {
                 self.add_context(Error::new(ErrorKind::LogChanged, message).at_offset(offset))
             );
         }
+        let partition_range = |range: &Range<i64>| PartitionRange {
+            bounds: *bounds,
+            range: range.clone(),
+            check_results: index_results,
+            direction: query.direction,
+            partition_limit,
+            needs_gaps: query.is_as_of_bound(),
+        };
+        let time_limits = match &skip_index {
+            Some((index, slot)) => index.time_limits(*slot, &partition_range(&resolver.range)),
+            None => TimeLimits::NONE,
+        };
+        let step = resolver.step(&mut self.time_lookup, time_limits);
         if let SetupStep::Done = step {
             for batch in validator.verified_batches().filter_map(in_this_log) {
                 verified_batches.insert(batch);
             }
             self.range = resolver.range.clone();
-            self.index_candidates =
-                index_candidates(self.range.clone(), *bounds, index_results).map(Arc::new);
+            self.index_candidates = skip_index
+                .and_then(|(index, slot)| index.candidates(slot, &partition_range(&self.range)))
+                .map(Arc::new);
             let late = resolver.late.take();
             self.begin_range(query, late);
             // The reads made during setup say little about the range.

@@ -15,6 +15,7 @@ use crate::bounds::Bounds;
 use crate::checkpoint::ResumePoint;
 use crate::engine::exchange::ReadPurpose;
 use crate::engine::late_run::LateRun;
+use crate::engine::skip_index::TimeLimits;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::UNTIL_RUN_RECORDS;
 use crate::query::{Isolation, Position, Query};
@@ -153,7 +154,14 @@ impl RangeResolver {
     }
 
     /// Narrows the range as far as the answers so far allow, and returns the next request to make.
-    pub(super) fn step(&mut self, time_lookup: &mut TimeLookup) -> SetupStep {
+    /// `limits` is what an index knows.
+    pub(super) fn step(&mut self, time_lookup: &mut TimeLookup, limits: TimeLimits) -> SetupStep {
+        // A run that no match can follow would postpone nothing.
+        if self.postpones_late_part
+            && limits.match_end - limits.late_start < UNTIL_RUN_RECORDS.into()
+        {
+            self.search = LateRunSearch::Done;
+        }
         while !self.range.is_empty() {
             let time = match (self.since, self.search) {
                 (Some(time), _) | (None, LateRunSearch::Locating { time }) => time,
@@ -177,7 +185,10 @@ impl RangeResolver {
             // The look-up was for `since` if that is still set, and otherwise for the late run.
             if self.since.take().is_some() {
                 self.range.start = offset.clamp(self.range.start, self.range.end);
-            } else if self.range.end - offset < UNTIL_RUN_RECORDS.into() {
+                continue;
+            }
+            let offset = offset.max(limits.late_start);
+            if self.range.end - offset < UNTIL_RUN_RECORDS.into() {
                 // Too few offsets remain to hold a late run.
                 self.search = LateRunSearch::Done;
             } else {

@@ -1,13 +1,14 @@
 //! How much reading an index saves, and when the engine refuses to trust one.
 
 use std::fs;
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use super::cost::orders;
 use super::{ModelBroker, ModelLog, ScanOutcome, oracle, run, topic};
-use crate::error::ErrorKind;
+use crate::error::{Error, ErrorKind};
 use crate::index::{Index, Indexer};
 use crate::query::{Filter, Query, Verdict};
 
@@ -125,10 +126,11 @@ fn an_update_reads_only_what_is_new_and_leaves_few_files() {
 fn an_update_drops_what_retention_has_taken() {
     let mut fixture = IndexedLogs::new(orders(1, 4000));
     let size = |fixture: &IndexedLogs| Index::new(&fixture.folder).list().unwrap()[0].bytes();
-    assert!((32_000..33_000).contains(&size(&fixture)));
+    let whole = size(&fixture);
+    assert!((20_000..22_000).contains(&whole), "{whole}");
     fixture.logs[0].start = 3000;
     assert_eq!(fixture.build(Indexer::key()).bytes, fixture.logs[0].size_from(3999));
-    assert!((8000..9000).contains(&size(&fixture)));
+    assert!((whole / 4..whole / 3).contains(&size(&fixture)));
     assert_eq!(["order_7", "order_3001"].map(|key| fixture.get(key).reads), [0, 1]);
 }
 
@@ -150,7 +152,7 @@ fn an_index_of_another_log_is_not_used() {
 }
 
 #[test]
-fn an_index_of_a_replica_that_was_compacted_further_is_not_used() {
+fn the_gaps_of_a_replica_that_was_compacted_further_are_scanned() {
     let whole = topic(&["a@1 b@2 a@3"]);
     let mut compacted = whole.clone();
     compacted[0].compact_away(0);
@@ -163,7 +165,7 @@ fn an_index_of_a_replica_that_was_compacted_further_is_not_used() {
 }
 
 #[test]
-fn an_index_of_a_directory_that_was_compacted_further_is_not_used() {
+fn the_gaps_of_a_directory_that_was_compacted_further_are_scanned() {
     let mut fixture = IndexedLogs::new(topic(&["a@1 b@2 a@3"]));
     fixture.logs[0].leader = None;
     let whole = fixture.logs.clone();
@@ -240,11 +242,10 @@ fn no_damage_to_a_file_changes_an_answer() {
             [flipped, zeroed, intact[..at].to_vec()].into_iter().filter(|it| *it != intact)
         {
             fs::write(&path, damaged).unwrap();
-            assert_eq!(
-                fixture.get("b").summary.index_faults()[0].kind(),
-                ErrorKind::Corrupt,
-                "{at}"
-            );
+            // Between them, these read every page.
+            let runs = [fixture.get("b"), fixture.ask(Query::forward().until(2))];
+            let fault = runs.iter().find_map(|run| run.summary.index_faults().first());
+            assert_eq!(fault.map(Error::kind), Some(ErrorKind::Corrupt), "{at}");
         }
     }
     assert!(fixture.fault("b").contains("not of the size"));
@@ -290,4 +291,201 @@ fn offsets_that_lie_far_apart_get_files_of_their_own() {
         ["a", "b", "c", "d"].map(|key| fixture.get(key).summary.indexed_offsets()),
         [(1 << 40) + 1; 4]
     );
+}
+
+/// One partition with batches of 10 records and about 1 KB. A record's timestamp is 100 times its
+/// offset, and its key is its offset.
+fn steady_log(records: i64) -> ModelLog {
+    let mut log = ModelLog::new("t", 0);
+    extend(&mut log, records);
+    log
+}
+
+fn extend(log: &mut ModelLog, records: i64) {
+    for first in (log.end..log.end + records).step_by(10) {
+        log.append(log.batch((first..first + 10).map(|it| (it.to_string(), it * 100)), 90));
+    }
+}
+
+/// Gives each record a term that all have, one that every 1,000th has, and its key.
+fn by_words() -> Indexer {
+    let indexer = Indexer::custom("words", "", |record, terms| {
+        terms.add(b"common");
+        terms.add(&(record.offset() % 1000).to_be_bytes());
+        terms.add(record.key().unwrap());
+        Ok(())
+    });
+    indexer.by_block()
+}
+
+fn has_words(words: &[&[u8]], offsets: &[i64]) -> Query {
+    let offsets = offsets.to_vec();
+    let filter = Filter::custom(move |record| offsets.contains(&record.offset()));
+    Query::forward().filter(words.iter().fold(filter, |it, word| it.with_term(&by_words(), word)))
+}
+
+#[test]
+fn an_index_by_block_reads_only_the_blocks_that_have_every_term() {
+    let fixture = IndexedLogs::new(vec![steady_log(30_000)]);
+    fixture.build(by_words());
+    let every_1000th = 345_i64.to_be_bytes();
+    let run = fixture.ask(has_words(&[b"common", &every_1000th, b"12345"], &[12_345]));
+    assert!(run.found.len() == 1 && run.reads == 1 && run.bytes < 40_000, "{run:?}");
+    assert_eq!(fixture.ask(has_words(&[b"common", b"12345", b"23456"], &[])).reads, 0);
+    assert_eq!(fixture.ask(has_words(&[b"common", b"absent"], &[])).reads, 0);
+}
+
+#[test]
+fn the_terms_of_several_indexes_intersect() {
+    let fixture = IndexedLogs::new(vec![steady_log(30_000)]);
+    fixture.build(by_words());
+    assert_eq!(fixture.ask(has_words(&[b"12345"], &[]).key("23456")).reads, 0);
+    assert_eq!(fixture.ask(has_words(&[b"12345"], &[]).until(1_000_000)).reads, 0);
+    let run = fixture.ask(has_words(&[b"12345"], &[12_345]).key("12345"));
+    assert!(run.found.len() == 1 && run.bytes < 3000, "{run:?}");
+}
+
+#[test]
+fn an_old_window_costs_only_itself_and_its_late_records() {
+    let mut logs = vec![steady_log(30_000), steady_log(20_000)];
+    logs[1].partition = 1;
+    let window = Query::forward().since(500_000).until(700_000);
+    let window_bytes = 2 * (logs[0].size_from(5000) - logs[0].size_from(7000));
+    let mut fixture = IndexedLogs::new(logs);
+    for query in [window.clone(), window.clone().no_time_lookup()] {
+        let run = fixture.ask(query);
+        assert!(run.found.len() == 4000 && run.bytes < window_bytes * 3 / 2, "{run:?}");
+    }
+
+    fixture.logs[1].write([("late", 600_000)]);
+    extend(&mut fixture.logs[1], 5000);
+    fixture.build(Indexer::key());
+    for query in [window.clone(), window.no_time_lookup()] {
+        let run = fixture.ask(query);
+        assert!(
+            run.found.last() == Some(&("t", 1, 20_000)) && run.bytes < window_bytes * 2,
+            "{run:?}"
+        );
+    }
+}
+
+#[test]
+fn since_is_cheap_with_no_time_look_up() {
+    let fixture = IndexedLogs::new(vec![steady_log(30_000)]);
+    let run = fixture.ask(Query::forward().since(2_900_000).no_time_lookup());
+    assert!(run.bytes < fixture.logs[0].size_from(28_500), "{run:?}");
+}
+
+/// Makes the fixture's log a replica of `whole` that has lost every other batch in `compacted`.
+fn elect(fixture: &mut IndexedLogs, whole: &ModelLog, leader: i32, compacted: Range<i64>) {
+    let log = &mut fixture.logs[0];
+    let leader_epoch = log.leader_epoch + 1;
+    *log = whole.clone();
+    (log.topic_id, log.leader, log.leader_epoch) = (Some([1; 16]), Some(leader), leader_epoch);
+    compacted.step_by(20).for_each(|offset| log.compact_away(offset));
+}
+
+#[test]
+fn after_an_election_only_the_gaps_are_read_again_and_only_once() {
+    let whole = steady_log(30_000);
+    // The gaps are in the first tenth of the log, and a read may go past them.
+    let gap_bytes = whole.size_from(0) / 5;
+    let mut fixture = IndexedLogs::new(vec![whole.clone()]);
+    fs::remove_dir_all(&fixture.folder).unwrap();
+    elect(&mut fixture, &whole, 1, 0..3000);
+    for indexer in [Indexer::key(), by_words()] {
+        fixture.build(indexer);
+    }
+
+    // Broker 2 has what broker 1 has lost, and the reverse.
+    elect(&mut fixture, &whole, 2, 10..3000);
+    let run = fixture.get("2005");
+    assert!(run.found.len() == 1 && run.bytes < gap_bytes, "{run:?}");
+    assert!(run.summary.index_faults()[0].to_string().contains("another replica"));
+    for indexer in [Indexer::key(), by_words()] {
+        assert!(fixture.build(indexer.clone()).bytes < gap_bytes);
+        assert!(fixture.build(indexer).bytes < 2000);
+    }
+
+    for (leader, compacted, offset) in [(2, 10..3000, 2005), (1, 0..3000, 2015)] {
+        elect(&mut fixture, &whole, leader, compacted);
+        let key = offset.to_string();
+        let window = Query::backward().since(offset * 100).until(offset * 100 + 1);
+        for query in [Query::backward().key(&key), has_words(&[key.as_bytes()], &[offset]), window]
+        {
+            let run = fixture.ask(query);
+            assert!(run.found.len() == 1 && run.bytes < gap_bytes / 4, "{run:?}");
+            assert!(run.summary.index_faults().is_empty());
+        }
+    }
+    assert_eq!(fixture.files().len(), 1);
+}
+
+#[test]
+fn gaps_that_are_read_after_an_election_are_not_taken_for_the_old_leaders() {
+    let whole = steady_log(3000);
+    let mut fixture = IndexedLogs::new(vec![whole.clone()]);
+    fs::remove_dir_all(&fixture.folder).unwrap();
+    let mut broker = ModelBroker::new(fixture.logs.clone());
+    elect(&mut fixture, &whole, 2, 2000..2500);
+    let new_leader = fixture.logs.clone();
+    broker.between_steps = Box::new(move |logs, so_far| {
+        if so_far.reads > 0 {
+            logs.clone_from(&new_leader);
+        }
+    });
+    let query = Query::forward().fetch_size(10_000);
+    assert!(broker.index(&Index::new(&fixture.folder), &[Indexer::key()], query).error.is_none());
+
+    elect(&mut fixture, &whole, 1, 0..0);
+    assert_eq!(fixture.get("2005").found.len(), 1);
+}
+
+/// Flips a bit in the first page of a file, and restores its modification time as a failing disk
+/// would leave it.
+fn damage_silently(path: &Path) {
+    let modified = path.metadata().unwrap().modified().unwrap();
+    let mut bytes = fs::read(path).unwrap();
+    bytes[400] ^= 1;
+    fs::write(path, bytes).unwrap();
+    fs::File::open(path).unwrap().set_modified(modified).unwrap();
+}
+
+#[test]
+fn an_update_reads_an_old_file_only_if_it_was_modified_or_a_query_found_it_damaged() {
+    let fixture = IndexedLogs::new(vec![steady_log(30_000)]);
+    let repairs = || fixture.build(Indexer::key()).summary.index_faults().len();
+    damage_silently(&fixture.files()[0]);
+    assert_eq!(repairs(), 0);
+    assert!(fixture.fault("7").contains("checksum"));
+
+    let path = fixture.files().remove(0);
+    damage_silently(&path);
+    fs::write(&path, fs::read(&path).unwrap()).unwrap();
+    assert_eq!([repairs(), repairs()], [1, 0]);
+}
+
+#[test]
+fn damage_that_a_merge_meets_is_repaired_by_the_next_build() {
+    let mut fixture = IndexedLogs::new(vec![steady_log(1000)]);
+    damage_silently(&fixture.files()[0]);
+    extend(&mut fixture.logs[0], 1000);
+    fixture.build(Indexer::key());
+    assert_eq!(fixture.build(Indexer::key()).summary.index_faults().len(), 1);
+    assert_eq!(fixture.get("7").summary.indexed_offsets(), 2000);
+}
+
+#[test]
+fn a_file_that_another_build_left_without_its_predecessor_does_not_hide_the_chain() {
+    let mut fixture = IndexedLogs::new(vec![steady_log(3000)]);
+    let first = fixture.files().remove(0);
+    let saved = fs::read(&first).unwrap();
+    for records in [500, 10] {
+        extend(&mut fixture.logs[0], records);
+        fixture.build(Indexer::key());
+    }
+    fs::remove_file(first.with_file_name("0-3000-3500.run")).unwrap();
+    assert_eq!(fs::read(&first).unwrap(), saved);
+    assert_eq!(fixture.get("7").summary.indexed_offsets(), 3000);
+    assert!(fixture.build(Indexer::key()).bytes < fixture.logs[0].size_from(2000));
 }
