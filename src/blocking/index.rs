@@ -1,12 +1,22 @@
-//! Building the indexes of one topic, or of several.
+//! Building the indexes of one topic, or of several, and the calls that keeping them current needs.
+
+use std::collections::BTreeSet;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
 
 use super::scan::Fold;
 use super::source::Source;
 use super::topic::Topic;
+use crate::bounds::Bounds;
 use crate::error::Result;
 use crate::index::{Index, Indexed, Indexer};
 use crate::query::Query;
 use crate::source::ByTopic;
+
+/// How often a wait checks whether it is to stop.
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Topic {
     /// Builds one index for each indexer, or brings it up to date. The fold gives one item for each
@@ -33,5 +43,64 @@ impl Source {
             by_topic.insert(self.inner.name(&topic.inner)?, indexers);
         }
         Ok(Fold::new(self.inner.index(index, by_topic, query), &self.executor))
+    }
+
+    /// The named topics, or all. Returns `None` if `should_stop` ends the wait.
+    pub(crate) fn topics_or_stop(
+        &self,
+        names: Option<&[Arc<str>]>,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Option<Result<Vec<Topic>>> {
+        let topics = self.wait(self.inner.topics(names), should_stop)?;
+        Some(topics.map(|topics| self.with_executor(topics)))
+    }
+
+    /// The bounds up to which a build would index these partitions. Returns `None` if `should_stop`
+    /// ends the wait.
+    pub(crate) fn bounds_to_index(
+        &self,
+        partitions: ByTopic<BTreeSet<i32>>,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Option<Result<ByTopic<Vec<Bounds>>>> {
+        if partitions.is_empty() {
+            return Some(Ok(ByTopic::new()));
+        }
+        self.wait(self.inner.bounds_to_index(partitions), should_stop)
+    }
+
+    /// Runs several builds of this source at once, until one has an item or ends. Returns that
+    /// build's position with what it gave, or `None` if `should_stop` ends the wait.
+    pub(crate) fn next_of_builds(
+        &self,
+        builds: &mut [&mut Fold<Indexed>],
+        should_stop: &dyn Fn() -> bool,
+    ) -> Option<(usize, Result<Option<Indexed>>)> {
+        let first_ready = std::future::poll_fn(|context| {
+            for (position, build) in builds.iter_mut().enumerate() {
+                if let Poll::Ready(next) = build.poll_next(context) {
+                    return Poll::Ready((position, next));
+                }
+            }
+            Poll::Pending
+        });
+        self.wait(first_ready, should_stop)
+    }
+
+    /// Waits until the workers have finished what they began for scans that have been dropped. A
+    /// process that exits sooner may leave half-written files.
+    pub(crate) fn wait_for_workers(&self) {
+        self.inner.wait_for_workers();
+    }
+
+    fn wait<F: Future>(&self, future: F, should_stop: &dyn Fn() -> bool) -> Option<F::Output> {
+        let mut future = pin!(future);
+        let mut output = None;
+        while output.is_none() && !should_stop() {
+            let mut poll = |context: &mut Context<'_>| {
+                future.as_mut().poll(context).map(|it| output = Some(it))
+            };
+            self.executor.run(&mut poll, Some(STOP_CHECK_INTERVAL));
+        }
+        output
     }
 }

@@ -193,6 +193,11 @@ impl<A: 'static> Fold<A> {
         self.raw.next_within(Some(limit), Engine::poll).map_ok(accumulator)
     }
 
+    /// The caller must be in the fold's executor.
+    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<A>>> {
+        self.raw.inner.poll_next(context).map_ok(|item| item.map(accumulator))
+    }
+
     /// The offsets that the answer covers, and any doubts about it. The summary is final once the
     /// scan has ended.
     pub fn summary(&self) -> Summary {

@@ -157,10 +157,11 @@ impl Source {
 
     fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
         let topics = block_on(&*self.executor, self.inner.topics(names))?;
-        Ok(topics
-            .into_iter()
-            .map(|inner| Topic { inner, executor: self.executor.clone() })
-            .collect())
+        Ok(self.with_executor(topics))
+    }
+
+    pub(super) fn with_executor(&self, topics: Vec<source::Topic>) -> Vec<Topic> {
+        topics.into_iter().map(|inner| Topic { inner, executor: self.executor.clone() }).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::engine::sink::{CopiedBatches, InspectRecord, Reducer};
 use crate::error::Result;
 use crate::lookup::Lookup;
 use crate::query::Query;
-use crate::source::{self, Executor, block_on};
+use crate::source::{self, Executor, TopicDescription, block_on};
 
 /// One topic of a cluster, or those of its partitions that a log directory holds.
 ///
@@ -147,6 +147,11 @@ impl Topic {
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
         block_on(&*self.executor, self.inner.max_timestamp_offsets(partitions))
+    }
+
+    /// The topic's metadata, as it was when the topic was opened.
+    pub(crate) fn description(&self) -> &TopicDescription {
+        &self.inner.description
     }
 
     /// Reads the batches for a saved copy.

@@ -152,9 +152,14 @@ impl Backend for Cluster {
             self.cache_metadata(&infos, false);
             let description = |info: &Arc<TopicInfo>| TopicDescription {
                 name: info.name.clone(),
+                id: info.id,
                 cluster_id: info.cluster_id.clone(),
                 is_internal: info.is_internal,
                 partitions: info.layout(&self.pool.config).partitions,
+                leaderless: (0..)
+                    .zip(&info.leaders)
+                    .filter_map(|(partition, leader)| leader.is_none().then_some(partition))
+                    .collect(),
             };
             Ok(infos.iter().map(description).collect())
         })

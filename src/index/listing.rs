@@ -1,10 +1,15 @@
 //! Listing and removing the indexes in a folder.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 use super::index_file::IndexFile;
-use super::paths::{self, DRAFT_SUFFIX, DirectoryEntry, FILE_SUFFIX, FilesByPartition, unescape};
+use super::paths::{
+    self, DRAFT_SUFFIX, DirectoryEntry, FILE_SUFFIX, FilesByPartition, IndexFilePath, unescape,
+};
+use crate::bounds::Bounds;
 use crate::error::Result;
 
 /// One index of one topic, as its folder holds it.
@@ -14,9 +19,17 @@ pub struct Listed {
     cluster_id: String,
     name: String,
     settings: Option<String>,
-    partitions: usize,
-    offsets: u64,
+    partitions: BTreeMap<i32, ListedPartition>,
     bytes: u64,
+}
+
+/// What an index's files cover of one partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct ListedPartition {
+    /// Ascending and disjoint. The files themselves overlap while a build merges them.
+    ranges: Vec<Range<i64>>,
+    /// The id that the topic had when the last file was written, if that is known.
+    topic_id: Option<[u8; 16]>,
 }
 
 impl Listed {
@@ -43,17 +56,60 @@ impl Listed {
 
     /// How many partitions it has files for.
     pub fn partitions(&self) -> usize {
-        self.partitions
+        self.partitions.len()
     }
 
-    /// How many offsets its files cover, summed over all files.
+    /// How many offsets its files cover, summed over the partitions.
     pub fn offsets(&self) -> u64 {
-        self.offsets
+        let counts = self.partitions.values().map(|it| it.offsets_within(0..i64::MAX));
+        counts.fold(0, u64::saturating_add)
     }
 
     /// The size of its files, in bytes.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// How many offsets within these bounds its files do not cover. `topic_id` is the id that the
+    /// topic has now, and the bounds must have been fetched after the listing.
+    pub(crate) fn offsets_behind(&self, topic_id: Option<[u8; 16]>, bounds: &[Bounds]) -> u64 {
+        let behind = |bounds: &Bounds| {
+            let listed = self.partitions.get(&bounds.partition);
+            let usable = listed.filter(|it| !it.is_of_other_log(topic_id, bounds));
+            let covered = usable.map_or(0, |it| it.offsets_within(bounds.start..bounds.end));
+            bounds.end.abs_diff(bounds.start) - covered
+        };
+        bounds.iter().map(behind).fold(0, u64::saturating_add)
+    }
+}
+
+impl ListedPartition {
+    fn of(files: &[IndexFilePath]) -> Self {
+        let last = files.iter().max_by_key(|file| file.offsets.end);
+        let topic_id =
+            last.and_then(|it| IndexFile::open(&it.path).ok()??.header.identity.topic_id);
+        let mut ranges = Vec::from_iter(files.iter().map(|file| file.offsets.clone()));
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| {
+            let is_joined = next.start <= kept.end;
+            if is_joined {
+                kept.end = kept.end.max(next.end);
+            }
+            is_joined
+        });
+        Self { ranges, topic_id }
+    }
+
+    fn offsets_within(&self, limits: Range<i64>) -> u64 {
+        let overlap = |it: &Range<i64>| it.end.min(limits.end) - it.start.max(limits.start);
+        self.ranges.iter().map(|range| u64::try_from(overlap(range)).unwrap_or(0)).sum()
+    }
+
+    /// Whether the topic has been created again, or the log ends below the files. Other changes of
+    /// the log show only when a batch is read.
+    fn is_of_other_log(&self, topic_id: Option<[u8; 16]>, bounds: &Bounds) -> bool {
+        self.topic_id.zip(topic_id).is_some_and(|(then, now)| then != now)
+            || self.ranges.last().is_some_and(|last| last.end > bounds.end)
     }
 }
 
@@ -78,14 +134,12 @@ pub(super) fn list(root: &Path) -> Result<Vec<Listed>> {
 fn describe([topic, cluster, index]: [&DirectoryEntry; 3], files: &FilesByPartition) -> Listed {
     let all_files = || files.values().flatten();
     let header = all_files().find_map(|file| Some(IndexFile::open(&file.path).ok()??.header));
-    let offset_counts = all_files().map(|file| file.offsets.end.abs_diff(file.offsets.start));
     Listed {
         topic: unescape(&topic.name),
         cluster_id: unescape(&cluster.name),
         name: unescape(&index.name),
         settings: header.map(|header| header.identity.name.settings.to_string()),
-        partitions: files.len(),
-        offsets: offset_counts.fold(0, u64::saturating_add),
+        partitions: files.iter().map(|(&number, it)| (number, ListedPartition::of(it))).collect(),
         bytes: all_files().filter_map(|file| file.path.metadata().ok()).map(|it| it.len()).sum(),
     }
 }

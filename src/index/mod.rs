@@ -34,7 +34,7 @@
 // | `header`, `entries`, `blocks`, `gaps` | What one file says about a range of a partition's offsets |
 // | `pages`, `index_file`, `file_writer` | Reading and writing one file |
 // | `paths`, `file_chain` | Where the files are, and which of them follow each other |
-// | `folder`, `listing` | The public handle, and listing and removing indexes |
+// | `folder`, `listing`, `lock` | The public handle; listing, removing and locking indexes |
 // | `build`, `term_collector`, `writer` | Writing an index from a scan |
 // | `chain_writer`, `merge`, `mend` | Adding files, merging them, and adding another replica's records |
 // | `entry_buffer`, `open_files` | The memory and the files that the writers use |
@@ -58,6 +58,7 @@ mod hits;
 mod index_file;
 mod indexer;
 mod listing;
+mod lock;
 mod lookup;
 mod mend;
 mod merge;
@@ -77,4 +78,5 @@ pub use folder::Index;
 pub use fuzzing::fuzz;
 pub use indexer::{Indexer, Terms};
 pub use listing::Listed;
+pub(crate) use lock::TopicLock;
 pub(crate) use search::skip_index;

@@ -55,6 +55,11 @@ pub(super) fn topic_directory(root: &Path, topic: &str) -> PathBuf {
     root.join(&*escape(topic))
 }
 
+/// The directory that holds all the indexes of one cluster's topic.
+pub(super) fn cluster_directory(root: &Path, topic: &str, cluster_id: &str) -> PathBuf {
+    topic_directory(root, topic).join(&*escape(cluster_id))
+}
+
 /// The directory that holds the files of one index of one topic.
 pub(super) fn index_directory(root: &Path, topic: &TopicLayout, name: &IndexName) -> PathBuf {
     join_escaped(root, [&topic.name, topic.cluster_id.as_deref().unwrap_or_default(), &name.name])
@@ -96,11 +101,16 @@ fn parse_file_name(name: &str) -> Option<(i32, Range<i64>)> {
 /// Creates a draft that only its owner can read, and creates its directory if need be. The draft is
 /// deleted when it is dropped, unless it has been renamed.
 pub(super) fn create_draft(directory: &Path) -> io::Result<NamedTempFile> {
+    create_directory(directory)?;
+    tempfile::Builder::new().suffix(DRAFT_SUFFIX).tempfile_in(directory)
+}
+
+/// Creates a directory that only its owner can read, with its parents, unless it exists.
+pub(super) fn create_directory(directory: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(directory)?;
-    tempfile::Builder::new().suffix(DRAFT_SUFFIX).tempfile_in(directory)
+    builder.recursive(true).create(directory)
 }
 
 /// Creates a directory for temporary files. It counts as a draft, and is deleted when it is dropped.

@@ -66,16 +66,22 @@ impl TopicFiles {
     pub(super) fn description(&self) -> TopicDescription {
         TopicDescription {
             name: self.name.clone(),
+            id: self.id(),
             cluster_id: self.cluster_id(),
             is_internal: INTERNAL_TOPICS.contains(&&*self.name),
             partitions: self.partitions.keys().copied().collect(),
+            leaderless: Vec::new(),
         }
+    }
+
+    fn id(&self) -> Option<[u8; 16]> {
+        common_value(self.partitions.values().map(PartitionLocation::topic_id))
     }
 
     /// What a scan needs to know of the topic. An id is given only if all directories agree on it.
     pub(super) fn layout(&self) -> TopicLayout {
         TopicLayout {
-            id: common_value(self.partitions.values().map(PartitionLocation::topic_id)),
+            id: self.id(),
             cluster_id: self.cluster_id(),
             min_partition_count: self.min_partition_count(),
             is_saved_copy: self.copies().next().is_some(),

@@ -54,7 +54,7 @@ pub struct Query {
     pub(crate) meaning: Option<Arc<Canonicalizer>>,
     pub(crate) partitions: Option<BTreeSet<i32>>,
     /// For the topics that it has, this replaces `partitions`.
-    pub(super) partitions_by_topic: BTreeMap<Arc<str>, BTreeSet<i32>>,
+    pub(crate) partitions_by_topic: BTreeMap<Arc<str>, BTreeSet<i32>>,
     pub(crate) partitioner: Option<Partitioner>,
     pub(super) start: RangeEnd,
     pub(super) end: RangeEnd,
@@ -93,6 +93,9 @@ pub struct Query {
     /// Whether the scan's sink, which makes the answer from the matches, runs a caller's code or
     /// writes files.
     pub(super) has_blocking_sink: bool,
+    /// Whether even a short scan leaves its work to a worker, because the thread that polls it has
+    /// other scans to poll.
+    pub(crate) starts_with_worker: bool,
 }
 
 /// Which records of transactions are visible.
@@ -172,6 +175,7 @@ impl Query {
             memory: MEMORY_BYTES,
             threads: None,
             has_blocking_sink: false,
+            starts_with_worker: false,
         }
     }
 

@@ -28,7 +28,7 @@
 //! | Reading, counting and comparing | [`Search`] |
 //! | Fields and their types | [`Description`]; with the feature `arrow`, `ArrowOptions` and `RecordBatches` |
 //! | Going on where the last run ended | [`Export`] |
-//! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`] |
+//! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`], [`FollowEvent`] |
 //! | Output | [`json`], [`escape`], [`display`] |
 //!
 //! # Answers that are not certain
@@ -89,7 +89,10 @@ pub use error::{Error, ErrorKind, Result, Uncertainty};
 pub use event::SearchEvent;
 pub use export::Export;
 pub use grep::Grep;
-pub use index::{IndexEvent, IndexField, IndexLocation, IndexPlan, IndexPlanner, IndexedTopic};
+pub use index::{
+    FollowEvent, FollowSubject, IndexEvent, IndexField, IndexLocation, IndexPlan, IndexPlanner,
+    IndexedTopic,
+};
 pub use keys::{Key, KeyFile, KeyReport, OrderField};
 pub use lookup::KeyLookup;
 pub use matches::{MatchPages, Matches};

@@ -3,6 +3,9 @@
 //! A key's name is the form in which a query compares it: the stored bytes, or a canonical form if
 //! keys are compared decoded.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::error::Result;
 use super::settings::Settings;
 use super::topic_source::TopicSource;
@@ -17,6 +20,7 @@ pub(crate) struct Probe<'a> {
     source: Option<&'a TopicSource>,
     topics: &'a str,
     query: Query,
+    has_missed_schema_id: AtomicBool,
 }
 
 impl<'a> Probe<'a> {
@@ -38,7 +42,7 @@ impl<'a> Probe<'a> {
         query.fetch_size = None;
         query.memory = MEMORY_BYTES;
         query.threads = None;
-        Self { settings, source, topics, query }
+        Self { settings, source, topics, query, has_missed_schema_id: false.into() }
     }
 
     /// If a decoder has a schema file but does not know which schema id the file is for, gives it
@@ -49,7 +53,14 @@ impl<'a> Probe<'a> {
         }
         let source = self.settings.open_unless(self.source)?;
         let topics = source.topics(self.topics)?;
-        Ok(decoder.sample_schema_id(&source, &topics, self.query.clone())?)
+        let decoder = decoder.sample_schema_id(&source, &topics, self.query.clone())?;
+        self.has_missed_schema_id.fetch_or(decoder.lacks_schema_ids(), Relaxed);
+        Ok(decoder)
+    }
+
+    /// Whether [`with_schema_id`](Self::with_schema_id) has found no record that fits a file.
+    pub(crate) fn has_missed_schema_id(&self) -> bool {
+        self.has_missed_schema_id.load(Relaxed)
     }
 
     /// Replaces the name of a key that the user gave by the name that finds the key under every

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use super::error::{Error, ErrorKind, Result};
 use super::settings::{ClusterId, Settings};
-use super::topic_pattern::{is_glob, matcher, split};
+use super::topic_pattern::{TopicGlob, TopicList};
 use crate::blocking::{self, Client, Topic};
 use crate::group::{Group, GroupQuery};
 use crate::logdir::LogDir;
@@ -102,16 +102,7 @@ impl TopicSource {
     ///
     /// If a name or a glob matches no topic, or the source cannot say.
     pub fn topics(&self, pattern: &str) -> Result<Vec<Topic>> {
-        let items = split(pattern);
-        if items.contains(&"") {
-            return Err(Error::new("a topic's name is empty")
-                .with_hint("write orders, orders,orders.dlq or 'orders*'"));
-        }
-        let (globs, mut names): (Vec<_>, Vec<_>) =
-            items.into_iter().partition(|item| is_glob(item));
-        names.sort_unstable();
-        names.dedup();
-
+        let TopicList { names, globs } = TopicList::new(pattern)?;
         let mut topics = if globs.is_empty() { Vec::new() } else { self.topics_matching(&globs)? };
         if !names.is_empty() {
             topics
@@ -119,6 +110,12 @@ impl TopicSource {
         }
         topics.sort_by(|a, b| a.name().cmp(b.name()));
         topics.dedup_by(|a, b| a.name() == b.name());
+        self.share_cluster_id(&topics);
+        Ok(topics)
+    }
+
+    /// Tells the id of these topics' cluster to any registry that was made from the same settings.
+    pub(super) fn share_cluster_id(&self, topics: &[Topic]) {
         // Log directories may come from several clusters, so the id is used only if all topics
         // agree.
         if let Some(id) = topics.first().and_then(Topic::cluster_id)
@@ -127,7 +124,6 @@ impl TopicSource {
         {
             self.cluster_id.set(id.into());
         }
-        Ok(topics)
     }
 
     fn group_client(&self) -> Result<&Client> {
@@ -137,32 +133,14 @@ impl TopicSource {
         })
     }
 
-    fn topics_matching(&self, globs: &[&str]) -> Result<Vec<Topic>> {
-        let all = self.list_topics()?;
-        let mut wanted = vec![false; all.len()];
-        for &glob in globs {
-            let matcher = matcher(glob)?;
-            // Like a shell's dot files, Kafka's internal topics match only a glob that starts as
-            // they do.
-            let matches = |topic: &Topic| {
-                matcher.is_match(topic.name()) && (!topic.is_internal() || glob.starts_with('_'))
-            };
-            if !all.iter().any(matches) {
-                return Err(unknown_topic(
-                    Error::new(format!("no topic matches '{glob}'")),
-                    glob,
-                    &all,
-                ));
-            }
-            for (wanted, topic) in wanted.iter_mut().zip(&all) {
-                *wanted |= matches(topic);
-            }
+    fn topics_matching(&self, globs: &[TopicGlob]) -> Result<Vec<Topic>> {
+        let mut all = self.list_topics()?;
+        if let Some(glob) = globs.iter().find(|glob| !all.iter().any(|it| glob.matches(it))) {
+            let error = Error::new(format!("no topic matches '{}'", glob.text()));
+            return Err(unknown_topic(error, glob.text(), &all));
         }
-        Ok(all
-            .into_iter()
-            .zip(wanted)
-            .filter_map(|(topic, wanted)| wanted.then_some(topic))
-            .collect())
+        all.retain(|topic| globs.iter().any(|glob| glob.matches(topic)));
+        Ok(all)
     }
 
     /// Converts an error, and adds the names of the existing topics if it is about an unknown one.

@@ -70,10 +70,14 @@ pub(crate) trait Backend: Send + Sync {
 #[derive(Debug)]
 pub(crate) struct TopicDescription {
     pub(crate) name: Arc<str>,
+    /// The topic id, which changes when the topic is created again.
+    pub(crate) id: Option<[u8; 16]>,
     pub(crate) cluster_id: Option<Arc<str>>,
     pub(crate) is_internal: bool,
     /// In ascending order.
     pub(crate) partitions: Vec<i32>,
+    /// Those of `partitions` that have no leader, so that a request for them would have to wait.
+    pub(crate) leaderless: Vec<i32>,
 }
 
 /// One partition's answer from [`Backend::time_offsets`].

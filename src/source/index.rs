@@ -1,15 +1,19 @@
 //! Building the indexes of one topic, or of several.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::backend::ByTopic;
 use super::handle::Source;
+use super::offsets;
 use super::raw_scan::RawScan;
 use super::scan::Fold;
 use super::shared::Shared;
 use super::topic::Topic;
+use crate::bounds::Bounds;
+use crate::error::Result;
 use crate::index::{self, Index, Indexed, Indexer};
-use crate::query::Query;
+use crate::query::{Isolation, Query};
 
 impl Topic {
     /// Builds one index for each indexer, or brings it up to date. The fold gives one item for each
@@ -31,6 +35,19 @@ impl Source {
         query: Query,
     ) -> Fold<Indexed> {
         build(&self.0, index, indexers, query)
+    }
+
+    /// The bounds up to which a build would index these partitions.
+    pub(crate) async fn bounds_to_index(
+        &self,
+        partitions: ByTopic<BTreeSet<i32>>,
+    ) -> Result<ByTopic<Vec<Bounds>>> {
+        offsets::bounds_at_level(&self.0, &partitions, Isolation::ReadUncommitted).await
+    }
+
+    /// Blocks until no worker thread is at work, even for a scan that has been dropped.
+    pub(crate) fn wait_for_workers(&self) {
+        self.0.workers.wait_until_idle();
     }
 }
 

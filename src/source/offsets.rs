@@ -21,8 +21,18 @@ pub(super) async fn bounds(
     shared: &Shared,
     partitions: &ByTopic<BTreeSet<i32>>,
 ) -> Result<ByTopic<Vec<Bounds>>> {
+    bounds_at_level(shared, partitions, Isolation::ReadCommitted).await
+}
+
+/// Like [`bounds`]. Under `read_uncommitted`, a log directory is spared the search for open
+/// transactions, and the stable ends mean nothing.
+pub(super) async fn bounds_at_level(
+    shared: &Shared,
+    partitions: &ByTopic<BTreeSet<i32>>,
+    isolation: Isolation,
+) -> Result<ByTopic<Vec<Bounds>>> {
     let topics = Vec::from_iter(partitions.keys().cloned());
-    let query = Query::forward();
+    let query = Query::forward().isolation(isolation);
     let mut io = shared.backend.open(&topics, &query, &shared.monitor).await?;
     // The backend knows a partition by its slot, which is here its index in this list.
     let mut names = Vec::new();

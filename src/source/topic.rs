@@ -27,7 +27,7 @@ use crate::query::Query;
 #[derive(Clone)]
 pub struct Topic {
     pub(super) shared: Arc<Shared>,
-    pub(super) description: Arc<TopicDescription>,
+    pub(crate) description: Arc<TopicDescription>,
 }
 
 impl Topic {

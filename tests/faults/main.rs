@@ -9,6 +9,9 @@ mod compress;
 mod doubts;
 #[path = "../support/encode.rs"]
 mod encode;
+#[cfg(all(unix, feature = "cli"))]
+#[path = "../support/service.rs"]
+mod service;
 
 mod disk;
 mod fake;
@@ -27,6 +30,8 @@ mod exports;
 mod followers;
 mod groups;
 mod host_process;
+#[cfg(all(unix, feature = "cli"))]
+mod index_follow;
 mod limits;
 mod logdir;
 mod many_groups;

@@ -95,6 +95,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "system/",
             "logdir/",
             "save/",
+            "search/index/follow/follower",
         ],
     ),
     (
@@ -106,6 +107,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "logdir/",
             "save/",
             "search/cancellation",
+            "search/index/follow/",
             "search/wait",
             "source/diff/",
         ],

@@ -37,21 +37,25 @@ pub(crate) fn kseek(arguments: &str) -> CommandOutput {
 }
 
 fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> CommandOutput {
-    let output = Command::new(env!("CARGO_BIN_EXE_kseek"))
+    let output = command(logs, folder, index_dir, arguments).output().unwrap();
+    CommandOutput {
+        code: output.status.code(),
+        stdout: String::from_utf8_lossy(&output.stdout).into(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+fn command(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kseek"));
+    command
         .env_clear()
         .env("KSEEK_INDEX_DIR", index_dir)
         .env("XDG_CONFIG_HOME", folder)
         .current_dir(folder)
         .args(arguments.split_whitespace())
         .arg("--log-dir")
-        .arg(logs)
-        .output()
-        .unwrap();
-    CommandOutput {
-        code: output.status.code(),
-        stdout: String::from_utf8_lossy(&output.stdout).into(),
-        stderr: String::from_utf8(output.stderr).unwrap(),
-    }
+        .arg(logs);
+    command
 }
 
 /// A folder for a test's own schema files and topics.
@@ -120,6 +124,11 @@ impl ScratchDir {
     /// Runs the command in this folder, on this folder's topics.
     pub(crate) fn kseek(&self, arguments: &str) -> CommandOutput {
         run(&self.0.path().join("logs"), self.0.path(), &self.0.path().join("index"), arguments)
+    }
+
+    /// The command that [`kseek`](Self::kseek) runs.
+    pub(crate) fn command(&self, arguments: &str) -> Command {
+        command(&self.path().join("logs"), self.path(), &self.path().join("index"), arguments)
     }
 
     /// Runs the command in this folder, on the topics in `testdata/encodings`.

@@ -16,8 +16,13 @@ mod fake_registry;
 mod files;
 mod formats;
 mod index;
+#[cfg(unix)]
+mod index_follow;
 mod keys;
 mod kseek;
 mod proxies;
 mod registry;
 mod saved;
+#[cfg(unix)]
+#[path = "../support/service.rs"]
+mod service;

@@ -14,7 +14,7 @@ use crate::summary::Summary;
 
 /// Topics share a scan up to this many partitions in all. A scan's partitions share one buffer for
 /// their entries, so with more of them, large topics would be written in many small files.
-const MAX_PARTITIONS_PER_SCAN: usize = 1024;
+pub(super) const MAX_PARTITIONS_PER_SCAN: usize = 1024;
 
 /// The state of one call of [`IndexPlanner::build`].
 struct IndexBuild<'a, E> {
@@ -174,7 +174,7 @@ impl<E: From<Error>> IndexBuild<'_, E> {
                 doubts: doubts.iter().filter(|it| it.topic() == name).cloned().collect(),
                 faults: queued.faults(&self.planner.index, summary),
                 partitions: queued.partitions.into_values().collect(),
-                plan: queued.plan,
+                plan: queued.plan.into(),
             };
             (self.on_event)(IndexEvent::TopicIndexed(&topic))?;
             self.warn_of_first()?;

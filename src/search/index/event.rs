@@ -1,5 +1,7 @@
 //! What a build of several topics' indexes tells its front end.
 
+use std::sync::Arc;
+
 use super::plan::IndexPlan;
 use crate::doubt::Doubt;
 use crate::index::Indexed;
@@ -23,7 +25,7 @@ pub enum IndexEvent<'a> {
 /// One topic whose indexes are up to date.
 #[derive(Debug)]
 pub struct IndexedTopic {
-    pub(super) plan: IndexPlan,
+    pub(super) plan: Arc<IndexPlan>,
     pub(super) partitions: Vec<Indexed>,
     pub(super) doubts: Vec<Doubt>,
     pub(super) faults: Vec<crate::error::Error>,

@@ -25,12 +25,12 @@ use crate::search::settings::{Encodings, Settings};
 /// the same settings and options uses them.
 #[derive(Debug)]
 pub struct IndexPlanner<'a> {
-    settings: &'a Settings,
+    pub(super) settings: &'a Settings,
     options: &'a DecodingOptions,
     fields: &'a [IndexField],
     pub(super) index: Index,
     /// The indexes that were in the folder when the planner was made.
-    existing: Vec<Listed>,
+    pub(super) existing: Vec<Listed>,
     pub(super) query: Query,
     decoders: SharedDecoders,
 }
@@ -43,6 +43,9 @@ pub struct IndexPlan {
     query: Query,
     /// Sorted by name.
     indexes: Vec<PlannedIndex>,
+    /// Whether the topic had no record from which to take a schema id. Once it has one, a search
+    /// decodes differently and needs other indexes.
+    pub(super) is_provisional: bool,
 }
 
 #[derive(Debug)]
@@ -129,6 +132,7 @@ impl<'a> IndexPlanner<'a> {
             index: self.index.clone(),
             query: self.query.clone(),
             indexes,
+            is_provisional: probe.has_missed_schema_id(),
         })
     }
 

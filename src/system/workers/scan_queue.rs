@@ -96,8 +96,9 @@ struct QueueState {
 
 impl ScanQueue {
     pub(super) fn new(threads: Arc<WorkerThreads>, query: &Query) -> Self {
+        let workers = usize::from(query.starts_with_worker && query.threads != Some(0));
         Self(Arc::new(SharedQueue {
-            state: Mutex::default(),
+            state: Mutex::new(QueueState { workers, ..QueueState::default() }),
             threads,
             max_threads: query.threads,
             workers_for_memory: (query.memory / 2 / IN_FLIGHT_BYTES_PER_WORKER).max(2),

@@ -42,6 +42,10 @@ impl WorkerPool {
         Self { limits, threads: Arc::default(), running_scans: AtomicUsize::new(0) }
     }
 
+    pub(crate) fn wait_until_idle(&self) {
+        self.threads.wait_until_idle();
+    }
+
     /// Lowers a query's threads and memory to the pool's limits.
     pub(crate) fn apply_limits(&self, query: &mut Query) {
         if let Some(most) = self.limits.threads {

@@ -12,6 +12,8 @@ use crate::mutex::lock;
 /// A worker with nothing to do ends after this long, and frees its decompression buffer.
 const IDLE_TIME: Duration = Duration::from_secs(10);
 
+const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(2);
+
 thread_local! {
     static IS_WORKER: Cell<bool> = const { Cell::new(false) };
 }
@@ -75,6 +77,15 @@ impl WorkerThreads {
             self.has_work.notify_one();
         }
         true
+    }
+
+    /// Blocks until every thread is waiting for work. This polls, so that the workers need not
+    /// signal each time that they become idle.
+    pub(super) fn wait_until_idle(&self) {
+        let is_idle = |state: &ThreadsState| state.idle_threads == state.threads;
+        while !is_idle(&lock(&self.state)) {
+            thread::sleep(IDLE_CHECK_INTERVAL);
+        }
     }
 
     /// Ends each thread once no queue wants it.

@@ -243,7 +243,7 @@ impl ClusterState {
     /// The partition's log, or the error code that broker `node` gives to a request with this
     /// epoch.
     fn log(&self, node: i32, partition: i32, epoch: i32) -> Result<&Log, i16> {
-        match self.topic_id.and(self.logs.get(partition as usize)) {
+        match self.topics().next().and(self.logs.get(partition as usize)) {
             None => Err(UNKNOWN_TOPIC),
             Some(log) if (0..log.epoch).contains(&epoch) => Err(FENCED_LEADER_EPOCH),
             Some(log) if log.leader != node => Err(NOT_LEADER),

@@ -42,7 +42,7 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Table(flags) => table::run(&flags, report).map(done),
         Command::Stats(flags) => stats::run(flags, report).map(done),
         Command::Save(flags) => save::run(flags, report).map(done),
-        Command::Index(flags) => index::run(&flags, report).map(done),
+        Command::Index(flags) => index::run(&flags, report),
         Command::Offsets(flags) => offsets::run(&flags, report).map(done),
         Command::Batches(flags) => batches::run(&flags, report).map(done),
         Command::Topics(flags) => topics::run(&flags, report).map(done),

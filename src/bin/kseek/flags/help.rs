@@ -115,7 +115,8 @@ Examples:
   kseek index '*' --on words               for --word TEXT, and grep -w
   kseek index orders --on header:trace-id  for --header trace-id=VALUE
   kseek index orders --on /customer        for --where /customer=VALUE
-  kseek index --list                       what is indexed, and its size
+  kseek index 'orders*' --follow           keep them current until stopped
+  kseek index --list                       what is indexed, and how far behind
   kseek index orders --drop                delete its indexes
 
 Searches use an index with no flag. It changes their cost, never their answer.";

@@ -22,7 +22,10 @@ pub(crate) struct Index {
     pub(crate) on: Vec<IndexField>,
     #[command(flatten)]
     pub(crate) partitions: PartitionFlags,
-    /// Show the indexes in the folder, of every cluster
+    /// Keep the indexes current, with new topics and partitions, until stopped
+    #[arg(short, long, conflicts_with_all = ["list", "drop", "max_bytes"])]
+    pub(crate) follow: bool,
+    /// Show the indexes in the folder, of every cluster, and how far behind each is
     #[arg(long, conflicts_with_all = ["drop", "partitions"])]
     pub(crate) list: bool,
     /// Delete the topic's indexes, or those that --on names

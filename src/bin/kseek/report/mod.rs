@@ -17,6 +17,7 @@ use std::slice;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anstyle::AnsiColor;
+use kseek::blocking::Source;
 use kseek::search::{self, SearchEvent, Settings, TopicSource};
 use kseek::{Doubt, DoubtKind, Monitor, Stats, Summary};
 
@@ -100,8 +101,13 @@ impl Report {
             self.note(&warning_text(warning));
         }
         let source = settings.open()?;
-        lock(&self.shared.meter).add_source(&source);
+        self.meter_source(&source);
         Ok(source)
+    }
+
+    /// Counts a source's work for `--stats`.
+    pub(crate) fn meter_source(&self, source: &Source) {
+        lock(&self.shared.meter).add_source(source);
     }
 
     /// Passes on an item or a failure. An error of kind `Incomplete` is deferred, and gives `None`.

@@ -7,14 +7,13 @@ use kseek::index::Indexed;
 use kseek::search::{IndexEvent, IndexLocation, IndexPlan, IndexPlanner, IndexedTopic};
 use serde_json::json;
 
+use super::notes::TopicNotes;
 use crate::failure::{Result, warning_text};
 use crate::flags;
 use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
-use crate::report::doubt_notes::DoubtNotes;
 use crate::request::{self, range};
 use crate::source;
-use crate::text::words;
 
 const COLUMNS: [Column; 6] = [
     Column("TOPIC", ColumnKind::Topic),
@@ -45,14 +44,9 @@ pub(super) fn run(
 ) -> Result<()> {
     let settings = source::settings(&flags.source)?;
     let options = flags.decoding.options(flags.tuning.memory);
-    let mut query = request::tune(Query::forward(), &flags.tuning);
-    let partitions = range::selected(&flags.partitions);
-    if !partitions.is_empty() {
-        query = query.partitions(partitions);
-    }
-    let planner = IndexPlanner::new(&settings, &options, &flags.on, location)?.query(query);
+    let planner = IndexPlanner::new(&settings, &options, &flags.on, location)?.query(query(flags));
     let source = report.open_source(&settings)?;
-    let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
+    let mut output = output(flags);
 
     let mut progress = None;
     planner.build(&source, &source.topics(topics)?, |event| {
@@ -65,12 +59,8 @@ pub(super) fn run(
             }
             IndexEvent::PartitionIndexed(_) => report.check_throttling(),
             IndexEvent::TopicIndexed(topic) => {
-                let totals = Totals::of(topic.partitions());
-                output.record(|out| {
-                    totals.write(out, topic.name(), topic.plan(), flags.report.json)
-                })?;
-                output.flush()?;
-                explain(topic, &totals, report);
+                print(topic, &mut output, flags)?;
+                TopicNotes::default().note_build(topic, report);
             }
             _ => {}
         }
@@ -78,25 +68,22 @@ pub(super) fn run(
     })
 }
 
-/// Says on stderr what the index may lack, what had to be rebuilt, and which fields were of no use.
-fn explain(indexed: &IndexedTopic, totals: &Totals, report: &Report) {
-    let topic = indexed.name();
-    DoubtNotes::default().note(report, indexed.doubts().iter().cloned());
-    if let Some(faults) = words::first_and_more(indexed.faults()) {
-        report.note(&format!("part of the index was built again ({faults})"));
-    }
-    for field in indexed.plan().fields() {
-        let name = field.indexer().name();
-        if field.has_met_undecodable() {
-            report.note(&format!(
-                "some records of {topic} do not decode, so every search by {name} reads them; give \
-                 `kseek index` their format or schema"
-            ));
-        } else if !field.has_met_field() && totals.read == totals.offsets && totals.read > 0 {
-            // This run read all that the index covers, so the field is in no indexed record.
-            report.note(&format!("no record of {topic} has text or a number at {name}"));
-        }
-    }
+/// The partitions to index, and the tuning.
+pub(super) fn query(flags: &flags::Index) -> Query {
+    let query = request::tune(Query::forward(), &flags.tuning);
+    let partitions = range::selected(&flags.partitions);
+    if partitions.is_empty() { query } else { query.partitions(partitions) }
+}
+
+pub(super) fn output(flags: &flags::Index) -> Output {
+    Output::json_or_columns(flags.report.json, COLUMNS.into())
+}
+
+/// Prints a topic's row.
+pub(super) fn print(topic: &IndexedTopic, output: &mut Output, flags: &flags::Index) -> Result<()> {
+    let totals = Totals::of(topic.partitions());
+    output.record(|out| totals.write(out, topic.name(), topic.plan(), flags.report.json))?;
+    output.flush()
 }
 
 impl Totals {
