@@ -20,7 +20,6 @@ pub struct Decoders {
     /// Whether time buckets follow the system's time zone, and not UTC.
     pub(super) is_local_time: bool,
     /// The caller's own description of these decoders, which is saved in their index of words.
-    #[cfg_attr(not(feature = "words"), expect(dead_code))]
     pub(super) label: Arc<str>,
 }
 

@@ -87,10 +87,11 @@ fn awkward_json_is_answered_alike() {
     let mut found = 0;
     let mut doubted = 0;
     let mut used_index = 0;
-    for (seed, decoding) in [(0, ""), (1, "--key-format json --value-format json")] {
+    let fields = "--on key --on header:h --on /a --on /b --on /a/c --on '/a>' --on key:/a";
+    let json = "--key-format json --value-format json";
+    for (seed, fields, decoding) in [(0, fields, ""), (1, fields, json), (2, "--on words", "")] {
         let mut rng = Rng::with_seed(seed);
         let shell = Shell::with([("t-0", log(&mut rng)), ("t-1", log(&mut rng))]);
-        let fields = "--on key --on header:h --on /a --on /b --on /a/c --on '/a>' --on key:/a";
         shell.stdout(&format!("kseek index t {fields} {decoding}"));
         for _ in 0..80 {
             let line = format!("kseek {} {decoding} --stats", search(&mut rng));
@@ -113,7 +114,7 @@ fn awkward_json_is_answered_alike() {
             }
         }
     }
-    assert!(used_index > 70 && found > 30 && doubted > 15, "{used_index}, {found}, {doubted}");
+    assert!(used_index > 105 && found > 45 && doubted > 22, "{used_index}, {found}, {doubted}");
 }
 
 #[test]

@@ -64,6 +64,11 @@ fn the_index_gives_the_same_answers_from_fewer_bytes() {
         ("grep t -w 110086", 0, "3207 807"),
         ("grep t 北京市", 0, "1207"),
         ("grep t -w never", 1, ""),
+        ("grep t -iw -e WARN -e zip", 0, "3207 2407"),
+        ("grep t -iw -e SKU -e LATE", 0, "2407"),
+        ("read t --where city=ZÜRICH --lenient", 0, "407"),
+        // The damaged JSON is a doubt.
+        ("read t --where customer=10086", 2, "7 407 1207"),
     ] {
         let [with, without] = ["", "--no-index"].map(|it| search(&shell, &format!("{line} {it}")));
         assert_eq!([(with.0, &*with.1), (without.0, &*without.1)], [(code, offsets); 2], "{line}");
@@ -113,6 +118,24 @@ fn an_update_restores_the_formats_of_keys_values_and_headers() {
 }
 
 #[test]
+fn the_topics_of_a_glob_keep_their_own_formats() {
+    let log =
+        |records| (0..records).fold(partition(), |log, n| log.put(n, [0xab], [0xc0 + n as u8]));
+    let shell = Shell::with([("a-0", log(2)), ("b-0", log(2))]);
+    let topics = [("a", "--key-format hex", "ab"), ("b", "--value-format hex", "c2")];
+    for (topic, format, _) in topics {
+        shell.stdout(&format!("kseek index {topic} --on words {format}"));
+        shell.write(&format!("log/{topic}-0/00000000000000000000.log"), log(3).bytes);
+    }
+    shell.stdout("kseek index '*'");
+    for (topic, format, word) in topics {
+        let (_, found, stats) =
+            search(&shell, &format!("tail {topic} -n 1 --word {word} {format}"));
+        assert_eq!((&*found, &stats["indexed_offsets"]), ("2", &3.into()), "{topic}");
+    }
+}
+
+#[test]
 fn a_record_that_does_not_decode_is_a_doubt_with_the_index_too() {
     let log = partition().put(0, "a", "10086").put(1, "b", b"\0\0\0\0\x01\x02").put(2, "c", "x");
     let shell = Shell::with([("t-0", log)]);
@@ -127,6 +150,7 @@ fn a_record_that_does_not_decode_is_a_doubt_with_the_index_too() {
 fn words_work_as_other_filters_do() {
     let script = "
         kseek read orders --word '?!'
+        kseek read orders --word 1008
         kseek get orders order_10086 --word PAID --fields offset,/status
         kseek table orders --word björn --word shipped --count
         kseek save orders copy --word 10086 -q > /dev/null; command kseek read orders --log-dir copy --word 10086 --count

@@ -37,6 +37,7 @@ impl Decoders {
             }
             Ok(())
         })
+        .by_block()
     }
 
     /// Like [`Decoder::index_label`], for the index of words.

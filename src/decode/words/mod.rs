@@ -70,9 +70,7 @@ impl Decoders {
     /// Lets `filter` use the index of words. It must fail every record that lacks the terms.
     pub(crate) fn with_word_terms(&self, filter: Filter, required: &RequiredTerms) -> Filter {
         let index = self.word_index();
-        required.groups().fold(filter, |filter, group| match group {
-            [term] => filter.with_index_term(index.clone(), &term.0),
-            _ => filter,
-        })
+        let groups = required.groups();
+        groups.fold(filter, |filter, group| filter.with_any_index_term(index.clone(), group))
     }
 }

@@ -18,6 +18,10 @@ const UNKNOWN: char = '?';
 /// A part of a pattern that would give more outlines than this counts as unknown.
 const MAX_OUTLINES: usize = 1024;
 
+/// A longer outline is not copied for a repetition, since nested repetitions would double it again
+/// and again.
+const MAX_REPEATED_BYTES: usize = 64;
+
 /// A class of more characters than this counts as unknown.
 const MAX_CLASS_CHARACTERS: usize = 256;
 
@@ -85,6 +89,9 @@ fn outline(regex: &Hir, allows_lookalikes: &mut bool) -> Vec<String> {
             // Only the first and the last of several repetitions are kept. They may be the same.
             let mut all = match max {
                 Some(..=1) => once,
+                _ if once.iter().any(|it| it.len() > MAX_REPEATED_BYTES) => {
+                    concatenate(once, &one(UNKNOWN))
+                }
                 _ => concatenate(concatenate(once.clone(), &one(UNKNOWN)), &once),
             };
             all.extend((*min == 0).then(String::new));

@@ -46,6 +46,8 @@ pub(super) fn decodings() -> Vec<(&'static str, Decoders)> {
         Decoders::new().with(decoder(Side::Key)).with(decoder(Side::Value))
     };
     let formats = [Format::String, Format::Json, Format::Hex, Format::Double, Format::MessagePack];
+    let formats = formats.into_iter();
+    let formats = formats.filter(|&it| it != Format::MessagePack || cfg!(feature = "msgpack"));
     let mut all = Vec::from_iter(formats.map(|format| {
         (format.name(), both(&|side| Decoder::new(side, format)).with_header("h", format))
     }));

@@ -205,6 +205,11 @@ fn only_whole_words_are_required() {
     ] {
         assert_eq!(show(RequiredTerms::of_regex(regex, false)), expected, "{regex}");
     }
+    let nested = format!("{} a {}", "(".repeat(80), ")+".repeat(80));
+    let branching = format!("{} a ", "(bc|de)".repeat(80));
+    for regex in [nested, branching] {
+        assert_eq!(show(RequiredTerms::of_regex(&regex, false)), "a");
+    }
     let decoder = Decoder::new(Side::Value, Format::MessagePack);
     for (text, expected) in
         [("-10086", "10086|value"), ("12.50", "12|value"), ("1e4", ""), ("2026-03-01", "")]

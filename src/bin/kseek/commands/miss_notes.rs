@@ -43,6 +43,10 @@ impl Presenter<'_> {
                 "some recent values are not UTF-8 text; give their --charset, or their schema or format",
             );
         }
+        if !filters.word.is_empty() && self.report.is_certain() {
+            self.report
+                .note("--word matches only whole words; `kseek grep` finds parts of them too");
+        }
         self.field_notes(summary).explain_filters(filters);
     }
 
