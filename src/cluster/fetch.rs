@@ -233,11 +233,10 @@ impl FetchCall<'_> {
             }
             Some(part) => match classify(&request.params, part, has_records) {
                 ReadOutcome::Empty if reply.is_throttled => ReadOutcome::Resend,
-                // A broker refuses a request that names another epoch than its own.
-                ReadOutcome::Done(Reply::Chunk(chunk)) => {
-                    let leader_epoch = Some(request.target.leader_epoch).filter(|&it| it >= 0);
-                    ReadOutcome::Done(Reply::Chunk(Chunk { leader_epoch, ..chunk }))
-                }
+                ReadOutcome::Done(Reply::Chunk(chunk)) => ReadOutcome::Done(Reply::Chunk(Chunk {
+                    leader: request.target.leader,
+                    ..chunk
+                })),
                 outcome => outcome,
             },
             None if reply.is_throttled => ReadOutcome::Resend,

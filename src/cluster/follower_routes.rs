@@ -92,8 +92,13 @@ mod tests {
 
     #[test]
     fn every_choice_is_forgotten() {
-        let target =
-            PartitionTarget { topic: "t".into(), topic_id: None, partition: 0, leader_epoch: 0 };
+        let target = PartitionTarget {
+            topic: "t".into(),
+            topic_id: None,
+            partition: 0,
+            leader: None,
+            leader_epoch: 0,
+        };
         let [leader, follower] = ["a", "b"].map(|host| Address::new(host, 9092));
         let began = Instant::now();
         let mut routes = FollowerRoutes::default();

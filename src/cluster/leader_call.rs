@@ -36,9 +36,10 @@ pub(super) trait LeaderCall: Send {
 }
 
 impl<P> PartitionRequest<P> {
-    /// The topic id and the leader epoch are filled in when the request is routed to a leader.
+    /// The topic id, the leader and its epoch are filled in when the request is routed to a leader.
     pub(super) fn new(topic: Arc<str>, partition: i32, params: P) -> Self {
-        let target = PartitionTarget { topic, topic_id: None, partition, leader_epoch: -1 };
+        let target =
+            PartitionTarget { topic, topic_id: None, partition, leader: None, leader_epoch: -1 };
         Self { target, params }
     }
 

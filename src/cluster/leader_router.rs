@@ -124,6 +124,7 @@ impl LeaderRouter {
             let leader = self.leader(&target.topic, target.partition);
             target.topic_id =
                 lock(&self.metadata).topics.get(&target.topic).and_then(|topic| topic.id);
+            target.leader = leader.as_ref().map(|leader| leader.id);
             target.leader_epoch = leader.as_ref().map_or(-1, |leader| leader.epoch);
             by_leader.entry(leader.map(|leader| leader.address)).or_default().push(request);
         }

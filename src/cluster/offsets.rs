@@ -22,11 +22,10 @@ pub(super) async fn bounds<L: Send + Sync>(
         let BoundsAnswer { request, start, end, stable_end } = answer;
         let PartitionRequest { target, params: label } = request;
         router.partition_cache.update(&target, |facts| facts.starts_at_zero = start == 0);
-        let leader = router.leader(&target.topic, target.partition).map(|leader| leader.id);
         // This epoch is current, since the broker checked the request's epoch against its own.
         let leader_epoch = Some(target.leader_epoch).filter(|&epoch| epoch >= 0);
         let bounds = Bounds::new(target.partition, start, stable_end, end);
-        all.push((label, Bounds { leader, leader_epoch, ..bounds }));
+        all.push((label, Bounds { leader: target.leader, leader_epoch, ..bounds }));
     }
     Ok(all)
 }

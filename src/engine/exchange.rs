@@ -150,8 +150,8 @@ pub(crate) struct Chunk {
     /// The transactions that have not ended. This list is filled in only if the query shows
     /// transactions.
     pub(crate) open: Vec<TransactionStart>,
-    /// If the partition's leader served the bytes, its epoch at the time.
-    pub(crate) leader_epoch: Option<i32>,
+    /// The id of the broker that served the bytes, if it did so as the partition's leader.
+    pub(crate) leader: Option<i32>,
 }
 
 /// Identifies a transaction in one partition by its producer and its first offset.

@@ -156,8 +156,8 @@ struct PartitionBuild {
     /// The replica from which all offsets so far have been read. It is `None` once that is not
     /// certain.
     replica: Option<ReplicaId>,
-    /// The leader's epoch when the partition was set up.
-    leader_epoch: Option<i32>,
+    /// No index has to mend an offset at or above this one.
+    mend_end: i64,
 }
 
 /// The directory of one index of one topic, with the files that were there when the build began.
@@ -262,7 +262,7 @@ impl PartitionBuild {
             result,
             has_unserved_offsets: false,
             replica: None,
-            leader_epoch: None,
+            mend_end: 0,
         }
     }
 
@@ -292,19 +292,18 @@ impl Sink for BuildSink {
     }
 
     fn matcher_and_collector(&self, slot: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
-        (
-            self.matcher.clone(),
-            Box::new(TermCollector::new(self.indexers[slot].clone(), self.folder.clone())),
-        )
+        let mend_end = lock(&self.state).partitions[slot].mend_end;
+        let collector =
+            TermCollector::new(self.indexers[slot].clone(), self.folder.clone(), mend_end);
+        (self.matcher.clone(), Box::new(collector))
     }
 
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut output: JobOutput) -> Result<()> {
         let partitions = &mut lock(&self.state).partitions;
         let partition = &mut partitions[slot];
         partition.has_unserved_offsets |= output.is_unserved;
-        let has_moved =
-            output.leader_epoch.zip(partition.leader_epoch).is_some_and(|(a, b)| a != b);
-        partition.replica.take_if(|_| has_moved || output.is_unserved);
+        let is_other = |replica: &mut _| output.leader.is_some_and(|id| ReplicaId(id) != *replica);
+        partition.replica.take_if(|replica| is_other(replica) || output.is_unserved);
         let Some(chunk) = output.take::<ChunkTerms>() else { return Ok(()) };
         // If an indexer failed inside a batch, `offsets` ends at that record but `chunk.offsets` at
         // the batch's end, and the terms are incomplete.
@@ -411,9 +410,8 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
     /// The scan must read the offsets that some index does not cover, or must mend.
     fn candidates(&mut self, slot: Slot, partition: &PartitionRange<'_>) -> Option<Candidates> {
         let BuildState { partitions, faults } = &mut *lock(self);
-        let PartitionBuild { writers, result, replica, leader_epoch, .. } = &mut partitions[slot];
+        let PartitionBuild { writers, result, replica, mend_end, .. } = &mut partitions[slot];
         *replica = Some(ReplicaId::of(partition.bounds));
-        *leader_epoch = partition.bounds.leader_epoch;
         let mut check_results = partition.check_results.iter().copied();
         let mut ranges = Vec::new();
         for writer in lock(writers).iter_mut().flatten() {
@@ -423,6 +421,7 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
             let check_result = check_result.unwrap_or(CheckResult::Unknown);
             ranges.extend(writer.resume(partition.bounds, check_result, faults));
         }
+        *mend_end = ranges.iter().map(|it| it.end).filter(|&end| end < i64::MAX).max().unwrap_or(0);
         join_ranges(&mut ranges);
         result.offsets = partition.range.clone();
         result.read = ranges.last().map_or(partition.range.end, |it| it.start)..partition.range.end;

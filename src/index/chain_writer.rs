@@ -18,7 +18,7 @@ use super::indexer::{TermEntry, Terms};
 use super::merge::{Inputs, merge, merged_header};
 use super::open_files::OpenFiles;
 use super::paths;
-use super::term_collector::ChunkTerms;
+use super::term_collector::{ChunkTerms, MEND_BLOCK_DIVISOR};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Before the end of a build, small files are merged only once there are this many.
@@ -67,11 +67,16 @@ impl ChainWriter {
         }
     }
 
-    /// A writer of the same index that starts a new chain, in another directory.
-    pub(super) fn new_chain(&self, directory: Arc<Path>, start: i64) -> Self {
+    /// A writer of the same index that starts a mend's chain, in another directory.
+    pub(super) fn for_mend(&self, directory: Arc<Path>, start: i64) -> Self {
         let (header, open_files) = (self.next_header.clone(), self.open_files.clone());
-        let mut writer =
-            Self::new(directory, FileChain::default(), header, self.block_bytes, open_files);
+        let mut writer = Self::new(
+            directory,
+            FileChain::default(),
+            header,
+            self.block_bytes / MEND_BLOCK_DIVISOR,
+            open_files,
+        );
         writer.begin_next_file(start);
         writer
     }
@@ -134,7 +139,8 @@ impl ChainWriter {
         self.blocks.extend(&chunk.blocks[old_blocks..]);
 
         let gaps = |offsets| Gaps { offsets, replicas: Vec::from_iter(replica) }.from_offset(start);
-        let before_chunk = gaps(start..chunk.offsets.start);
+        // The log's start may have moved into the first batch, so this range goes on past that.
+        let before_chunk = gaps(start..chunk.blocks[0].end).filter(|_| chunk.offsets.start > start);
         let in_chunk = chunk.gaps.clone().and_then(gaps);
         header.gaps = [before_chunk, in_chunk].into_iter().fold(header.gaps.take(), Gaps::join);
         header.batch_totals.add(chunk.batch_totals);

@@ -58,8 +58,8 @@ impl Query {
     ///
     /// An index can serve the query's [`keys`](Self::keys), and these filters:
     /// [`key`](crate::Filter::key), [`header`](crate::Filter::header), and any filter
-    /// [with a term](crate::Filter::with_term). Every index also serves [`until`](Self::until), and
-    /// [`since`](Self::since) where the brokers' time look-up is not trusted.
+    /// [with a term](crate::Filter::with_term). Every index also serves [`since`](Self::since) and
+    /// [`until`](Self::until).
     pub fn index(mut self, index: &Index) -> Self {
         self.index = Some(index.0.clone());
         self

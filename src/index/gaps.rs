@@ -37,7 +37,7 @@ impl Gaps {
     /// The gaps of two ranges of offsets together.
     pub(super) fn join(lower: Option<Self>, higher: Option<Self>) -> Option<Self> {
         lower.into_iter().chain(higher).reduce(|mut lower, higher| {
-            lower.offsets.end = higher.offsets.end;
+            lower.offsets.end = lower.offsets.end.max(higher.offsets.end);
             lower.replicas.retain(|replica| higher.replicas.contains(replica));
             lower
         })

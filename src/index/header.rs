@@ -93,6 +93,13 @@ impl BatchTotals {
         self.largest_batch_bytes = self.largest_batch_bytes.max(other.largest_batch_bytes);
     }
 
+    /// Estimates the totals of `count` of the `offsets` that these totals are of.
+    pub(super) fn part(self, count: i64, offsets: &Range<i64>) -> Self {
+        let fraction = count as f64 / (offsets.end - offsets.start) as f64;
+        let part = |total| (total as f64 * fraction).ceil() as u64;
+        Self { batches: part(self.batches), bytes: part(self.bytes), ..self }
+    }
+
     /// The totals of these files together.
     pub(super) fn of_files(files: &[FileHeader]) -> Self {
         let mut totals = Self::default();

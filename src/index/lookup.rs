@@ -13,7 +13,7 @@ use super::indexer::hash_term;
 use super::paths::{self, FilesByPartition};
 use super::term_search::{self, Clause, TermHash};
 use crate::engine::TopicLayout;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::query::{IndexName, IndexRoot, Query};
 
 /// What a query can ask of indexes, whether or not they exist.
@@ -102,16 +102,13 @@ impl Questions {
     /// A look-up for each question that one of the topic's indexes has files for.
     pub(super) fn lookups(
         &self,
-        query: &Query,
         folder: &IndexRoot,
         topic: &TopicLayout,
         faults: &mut Vec<Error>,
     ) -> Vec<Lookup<'_>> {
         let terms = self.terms.iter().map(|(name, it)| (name.clone(), Question::Terms(it)));
         let mut questions = Vec::from_iter(terms);
-        // A time look-up finds the start of the range at less cost than checking an index has.
-        let has_time_lookup = query.looks_up_times && topic.has_exact_time_lookup;
-        if let Some(times) = self.times.filter(|_| query.until.is_some() || !has_time_lookup) {
+        if let Some(times) = self.times {
             // Every index has the times, whatever its settings.
             for name in or_fault(paths::index_names(&folder.path, topic), faults) {
                 let name = IndexName { name: name.into(), settings: "".into() };
@@ -185,10 +182,13 @@ fn search_times(
     TimeQuestion { wanted, late }: TimeQuestion,
     faults: &mut Vec<Error>,
 ) -> Option<PartitionHits> {
-    let (chain, of_files) = source.read(faults, |file| {
+    let mut own_faults = Vec::new();
+    let (chain, of_files) = source.read(&mut own_faults, |file| {
         let late_start = file.offsets_with_times(late)?.first().map(|offsets| offsets.start);
         Ok((file.offsets_with_times(wanted)?, late_start))
     });
+    // The query did not ask for this index by name, so it is no fault if it is of another log.
+    faults.extend(own_faults.into_iter().filter(|fault| fault.kind() != ErrorKind::LogChanged));
     let covered = chain.offsets()?;
     let late_start = of_files.iter().filter_map(|&(_, start)| start).min().unwrap_or(covered.end);
     let mut ranges = Vec::from_iter(of_files.into_iter().flat_map(|(ranges, _)| ranges));

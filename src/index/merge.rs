@@ -30,11 +30,13 @@ pub(super) fn merged_header(files: &[FileHeader], start: i64) -> FileHeader {
     let (first, last) = (&files[0], &files[files.len() - 1]);
     let start = first.offsets.start.max(start);
     let gaps = files.iter().map(|file| file.gaps.clone()?.from_offset(start));
+    let mut batch_totals = first.batch_totals.part(first.offsets.end - start, &first.offsets);
+    batch_totals.add(BatchTotals::of_files(&files[1..]));
     FileHeader {
         offsets: start..last.offsets.end,
         base_offset: first.base_offset.max(start),
         previous_batch: first.previous_batch.filter(|_| start == first.offsets.start),
-        batch_totals: BatchTotals::of_files(files),
+        batch_totals,
         gaps: gaps.fold(None, Gaps::join),
         ..last.clone()
     }

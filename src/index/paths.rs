@@ -27,6 +27,9 @@ pub(super) const DRAFT_SUFFIX: &str = ".draft";
 /// killed.
 const MAX_DRAFT_AGE: Duration = Duration::from_secs(60);
 
+/// The same for a draft directory, which is written to only when a buffer is full.
+const MAX_DRAFT_DIRECTORY_AGE: Duration = Duration::from_hours(6);
+
 /// The bytes that are percent-encoded in a directory's name. The dot is among them, so that no name
 /// can lead out of the folder.
 const ESCAPED_BYTES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
@@ -121,7 +124,8 @@ pub(super) fn create_draft_directory(directory: &Path) -> io::Result<TempDir> {
 pub(super) fn remove_abandoned_drafts(directory: &Path) -> Result<()> {
     let age = |path: &Path| path.metadata().and_then(|file| file.modified()).ok()?.elapsed().ok();
     for DirectoryEntry { name, path } in list_directory(directory)? {
-        if name.ends_with(DRAFT_SUFFIX) && age(&path).is_some_and(|age| age > MAX_DRAFT_AGE) {
+        let max_age = || if path.is_dir() { MAX_DRAFT_DIRECTORY_AGE } else { MAX_DRAFT_AGE };
+        if name.ends_with(DRAFT_SUFFIX) && age(&path).is_some_and(|age| age > max_age()) {
             remove_file(&path)?;
         }
     }

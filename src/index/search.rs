@@ -8,6 +8,8 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::hits::Hits;
 use super::lookup::{Lookup, PartitionHits, Questions};
 use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex, TimeLimits};
@@ -42,9 +44,8 @@ pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn
     let questions = Questions::of(query, folder);
     let mut faults = Vec::new();
     let topics = selection.topics.iter();
-    let lookups = Vec::from_iter(
-        topics.map(|(topic, _)| questions.lookups(query, folder, topic, &mut faults)),
-    );
+    let lookups =
+        Vec::from_iter(topics.map(|(topic, _)| questions.lookups(folder, topic, &mut faults)));
     if lookups.iter().all(Vec::is_empty) && faults.is_empty() {
         return None;
     }
@@ -65,10 +66,21 @@ pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn
     });
     let (partitions, file_faults): (_, Vec<_>) = results.into_iter().unzip();
     faults.extend(file_faults.into_iter().flatten());
+    // A file that is searched for both terms and times gives its fault twice.
+    let mut messages = HashSet::default();
+    faults.retain(|fault| messages.insert(fault.to_string()));
     Some(Box::new(IndexSearch { partitions, indexed_offsets: 0, faults }))
 }
 
 impl PartitionHits {
+    /// The fault, if any, that part of the range has to be scanned after a change of leader.
+    fn replica_fault(&self, partition: &PartitionRange<'_>) -> Option<Error> {
+        let cause =
+            "compacted offsets were indexed on another replica, which may have had fewer records";
+        let mut unproven = self.chain.unproven_offsets(partition.bounds);
+        unproven.any(|it| overlap(&it, &partition.range) > 0).then(|| self.chain.fault(cause))
+    }
+
     /// The ranges of which this index says nothing, ascending by their starts. It must be usable.
     fn unknown_offsets(&self, partition: &PartitionRange<'_>) -> Vec<Range<i64>> {
         let covered = self.chain.offsets().unwrap_or_default();
@@ -118,18 +130,14 @@ impl SkipIndex for IndexSearch {
         for ((index, _), &check_result) in
             std::mem::take(&mut self.partitions[slot]).into_iter().zip(check_results)
         {
-            match index.chain.is_usable(bounds, check_result) {
-                Ok(true) => {}
-                Ok(false) => continue,
-                Err(fault) => {
-                    self.faults.push(fault);
-                    continue;
-                }
+            let is_usable = index.chain.is_usable(bounds, check_result);
+            // An index that was asked only for times need not be of this log.
+            if index.late_start.is_none() {
+                self.faults
+                    .extend(is_usable.clone().err().or_else(|| index.replica_fault(partition)));
             }
-            if index.chain.unproven_offsets(bounds).any(|it| overlap(&it, range) > 0) {
-                let cause = "compacted offsets were indexed on another replica, which may have had \
-                             fewer records";
-                self.faults.push(index.chain.fault(cause));
+            if !matches!(is_usable, Ok(true)) {
+                continue;
             }
             let unknown = index.unknown_offsets(partition);
             let covered =

@@ -16,11 +16,15 @@ use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
 use crate::error::{Error, ErrorKind, guarded};
 use crate::query::IndexRoot;
 
+/// A mend's blocks are this many times smaller than others. Its terms go into every block of the index
+/// that their own block overlaps, so few of them may overlap two.
+pub(super) const MEND_BLOCK_DIVISOR: u32 = 4;
+
 /// One job's output: the terms of the records in some consecutive batches.
 pub(super) struct ChunkTerms {
     /// The terms that each indexer found, in the order of the indexers.
     pub(super) terms: Vec<Terms>,
-    /// The offsets from the first batch's start to the last batch's end.
+    /// The offsets from the first that was tested to the last batch's end.
     pub(super) offsets: Range<i64>,
     /// The blocks into which the batches are grouped.
     pub(super) blocks: Vec<Block>,
@@ -67,13 +71,15 @@ impl ChunkTerms {
 pub(super) struct TermCollector {
     indexers: Arc<[Indexer]>,
     folder: IndexRoot,
+    /// Offsets below this one may be read for a mend, which needs smaller blocks.
+    mend_end: i64,
     /// This is `None` until the first batch arrives.
     output: Option<ChunkTerms>,
 }
 
 impl TermCollector {
-    pub(super) fn new(indexers: Arc<[Indexer]>, folder: IndexRoot) -> Self {
-        Self { indexers, folder, output: None }
+    pub(super) fn new(indexers: Arc<[Indexer]>, folder: IndexRoot, mend_end: i64) -> Self {
+        Self { indexers, folder, mend_end, output: None }
     }
 }
 
@@ -85,20 +91,21 @@ impl Collector for TermCollector {
         chunk_matcher: &mut ChunkMatcher,
         decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
-        let Self { indexers, folder, output } = self;
+        let Self { indexers, folder, mend_end, output } = self;
         // A read can return a batch that ends past its range, of which some records are not tested.
         if !chunk_matcher.is_end_in_range(batch) {
             return chunk_matcher.skip();
         }
         let output = output.get_or_insert_with(|| ChunkTerms {
             terms: indexers.iter().map(|it| Terms::new(it, folder.hash_mask)).collect(),
-            offsets: batch.offset()..batch.offset(),
+            offsets: chunk_matcher.first_offset_in_range(batch)..batch.offset(),
             blocks: Vec::new(),
             gaps: None,
             last_batch: BatchId::of(batch),
             batch_totals: BatchTotals::default(),
         });
-        output.add_batch(batch, folder.block_bytes);
+        let divisor = if batch.offset() < *mend_end { MEND_BLOCK_DIVISOR } else { 1 };
+        output.add_batch(batch, folder.block_bytes / divisor);
 
         // A batch with no records for queries, such as a transaction marker, has no terms. The
         // index still covers its offsets.

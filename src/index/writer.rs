@@ -79,7 +79,10 @@ impl IndexWriter {
             // `true_start` is below `start` if a log directory lacks records in remote storage.
             chain.files.retain(|file| file.offsets.end > bounds.true_start);
         } else {
-            chain.files.clear();
+            // These would hide the new files until the build ends, since they cover more.
+            for file in std::mem::take(&mut chain.files) {
+                faults.extend(paths::remove_file(&self.main.path_of(&file)).err());
+            }
         }
         self.main.true_start = bounds.true_start;
         self.main.begin_next_file(bounds.start);
@@ -148,10 +151,8 @@ impl IndexWriter {
     }
 
     fn finish_mend(&mut self, replica: Option<ReplicaId>) -> Result<()> {
-        match self.mend.take().zip(replica) {
-            Some((mend, replica)) => mend.finish(&mut self.main, replica),
-            None => Ok(()),
-        }
+        let mend = self.mend.take().filter(|_| replica.is_some());
+        mend.map_or(Ok(()), |mend| mend.finish(&mut self.main))
     }
 
     /// An empty file records that an empty partition has this index, and with which settings.

@@ -111,5 +111,5 @@ fn make_chunk(bytes: Vec<u8>, state: Option<TransactionState>) -> Chunk {
     };
     let aborted = transactions_if(TransactionState::Aborted);
     let open = transactions_if(TransactionState::Open);
-    Chunk { bytes: bytes.into(), aborted, open, leader_epoch: None }
+    Chunk { bytes: bytes.into(), aborted, open, leader: None }
 }

@@ -17,6 +17,7 @@ use crate::query::Isolation;
 pub fn reply(input: &[u8]) {
     let [request, version, frame @ ..] = input else { return };
     let target = PartitionTarget {
+        leader: None,
         topic: "t".into(),
         topic_id: Some([1; 16]),
         partition: 0,

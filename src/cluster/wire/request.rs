@@ -45,6 +45,8 @@ pub(crate) struct PartitionTarget {
     pub(crate) topic: Arc<str>,
     pub(crate) topic_id: Option<[u8; 16]>,
     pub(crate) partition: i32,
+    /// The leader's id from the latest metadata. It is not sent.
+    pub(crate) leader: Option<i32>,
     /// The leader epoch from the latest metadata, or -1 if that has none.
     pub(crate) leader_epoch: i32,
 }

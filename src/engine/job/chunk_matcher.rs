@@ -207,6 +207,11 @@ impl ChunkMatcher {
         self.range.contains(&batch.offset()) && self.is_end_in_range(batch)
     }
 
+    /// The first of the batch's offsets that is not below the range.
+    pub(crate) fn first_offset_in_range(&self, batch: Batch<'_>) -> i64 {
+        batch.offset().max(self.range.start)
+    }
+
     pub(crate) fn is_end_in_range(&self, batch: Batch<'_>) -> bool {
         self.range.contains(&batch.last_offset())
     }

@@ -33,8 +33,8 @@ pub(crate) struct JobOutput {
     /// Whether the offsets are only assumed to be empty, because the broker served nothing for
     /// them.
     pub(crate) is_unserved: bool,
-    /// If the partition's leader served the chunk, its epoch at the time.
-    pub(crate) leader_epoch: Option<i32>,
+    /// The id of the broker that served the chunk, if it did so as the partition's leader.
+    pub(crate) leader: Option<i32>,
     /// The first failure in scan order. The output holds nothing from beyond that record.
     pub(in crate::engine) failure: Option<RecordFailure>,
 }

@@ -127,11 +127,8 @@ impl Job {
             let (info, output) = batches.finish();
             let found = collector.take();
             let unsure = chunk_matcher.take_unsure();
-            let leader_epoch = chunk.leader_epoch;
-            return (
-                info,
-                JobOutput { found, unsure, memory_size, leader_epoch, failure, ..output },
-            );
+            let leader = chunk.leader;
+            return (info, JobOutput { found, unsure, memory_size, leader, failure, ..output });
         }
     }
 }

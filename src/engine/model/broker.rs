@@ -437,8 +437,7 @@ impl ModelBroker {
         let lists_aborted = is_past_stable_end || isolation == Isolation::ReadCommitted;
         let aborted = if lists_aborted { aborted.map(|it| it.0).collect() } else { Vec::new() };
         let open = if is_past_stable_end { log.open.clone() } else { Vec::new() };
-        let leader_epoch = log.bounds().leader_epoch;
-        Reply::Chunk(Chunk { bytes: bytes.into(), aborted, open, leader_epoch })
+        Reply::Chunk(Chunk { bytes: bytes.into(), aborted, open, leader: log.leader })
     }
 
     fn layouts(&self) -> Vec<TopicLayout> {

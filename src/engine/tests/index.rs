@@ -489,3 +489,37 @@ fn a_file_that_another_build_left_without_its_predecessor_does_not_hide_the_chai
     assert_eq!(fixture.get("7").summary.indexed_offsets(), 3000);
     assert!(fixture.build(Indexer::key()).bytes < fixture.logs[0].size_from(2000));
 }
+
+#[test]
+fn a_directory_that_lacks_old_segments_is_not_taken_to_have_no_records_in_their_gaps() {
+    let whole = steady_log(200);
+    let mut fixture = IndexedLogs::new(vec![whole.clone()]);
+    fs::remove_dir_all(&fixture.folder).unwrap();
+    elect(&mut fixture, &whole, 1, 0..180);
+    fixture.build(Indexer::key());
+
+    fixture.logs = vec![whole.clone()];
+    (fixture.logs[0].start, fixture.logs[0].true_start) = (100, Some(0));
+    fixture.build(Indexer::key());
+    fixture.logs = vec![whole];
+    assert_eq!(fixture.get("25").found.len(), 1);
+}
+
+#[test]
+fn a_rebuild_that_stops_early_is_continued() {
+    let mut fixture = IndexedLogs::new(vec![steady_log(5000)]);
+    extend(&mut fixture.logs[0], 4000);
+    fixture.logs[0].start = 6000;
+    let mut broker = ModelBroker::new(fixture.logs.clone());
+    let query = Query::forward().memory(2000).fetch_size(10_000).max_bytes(200_000);
+    assert!(broker.index(&Index::new(&fixture.folder), &[Indexer::key()], query).error.is_some());
+    assert!(fixture.get("6001").summary.indexed_offsets() > 500);
+}
+
+#[test]
+fn an_index_of_another_log_is_no_fault_of_a_query_for_times() {
+    let mut fixture = IndexedLogs::new(vec![steady_log(3000)]);
+    fixture.logs[0].truncate(2000);
+    let summary = fixture.ask(Query::forward().until(500)).summary;
+    assert_eq!((summary.indexed_offsets(), summary.index_faults().len()), (0, 0));
+}
