@@ -159,6 +159,21 @@ fn an_index_of_version_2_has_the_times_of_its_blocks() {
     assert!(scan.monitor().stats().records_examined() < OFFSETS / 2);
 }
 
+/// A build with another version of Unicode must not use the sample, since its words may differ.
+#[cfg(feature = "words")]
+#[test]
+fn an_index_of_words_finds_every_key() {
+    let index = Index::new("testdata/stored/words-v1");
+    let expected = if char::UNICODE_VERSION == (17, 0, 0) { OFFSETS } else { 0 };
+    for key in BTreeSet::from_iter(records().iter().filter_map(Record::key)) {
+        let decoders = kseek::decode::Decoders::new().index_label("[]");
+        let query = Query::forward().filter(decoders.word(str::from_utf8(key).unwrap()).unwrap());
+        let (found, summary) = offsets(query.clone().index(&index));
+        assert!(!found.is_empty() && found == offsets(query).0);
+        assert_eq!(summary.indexed_offsets(), expected);
+    }
+}
+
 fn assert_finds_every_time(index: &Index) {
     for time in records().iter().filter_map(Record::timestamp) {
         let query = Query::forward().since(time).until(time + 1);

@@ -138,7 +138,7 @@ impl ChainWriter {
         self.entries.add(&entries);
         self.blocks.extend(&chunk.blocks[old_blocks..]);
 
-        let gaps = |offsets| Gaps { offsets, replicas: Vec::from_iter(replica) }.from_offset(start);
+        let gaps = |offsets| Gaps { offsets, replicas: Vec::from_iter(replica) }.starting_at(start);
         // The log's start may have moved into the first batch, so this range goes on past that.
         let before_chunk = gaps(start..chunk.blocks[0].end).filter(|_| chunk.offsets.start > start);
         let in_chunk = chunk.gaps.clone().and_then(gaps);

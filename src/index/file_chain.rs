@@ -194,7 +194,7 @@ impl FileChain {
 
     /// The gaps of each file that has any in a log with these bounds, ascending.
     pub(super) fn gaps(&self, bounds: Bounds) -> impl Iterator<Item = Gaps> {
-        self.files.iter().filter_map(move |file| file.gaps.clone()?.from_offset(bounds.start))
+        self.files.iter().filter_map(move |file| file.gaps.clone()?.starting_at(bounds.start))
     }
 
     /// The ranges in which the replica that has these bounds may have records that the chain lacks,

@@ -44,7 +44,7 @@ impl Gaps {
     }
 
     /// The gaps at or above `start`, if there may be any.
-    pub(super) fn from_offset(self, start: i64) -> Option<Self> {
+    pub(super) fn starting_at(self, start: i64) -> Option<Self> {
         let offsets = self.offsets.start.max(start)..self.offsets.end;
         (!offsets.is_empty()).then_some(Self { offsets, ..self })
     }

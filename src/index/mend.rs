@@ -68,7 +68,7 @@ fn mendable_gaps(file: &FileHeader, bounds: Bounds) -> Option<Range<i64>> {
     let gaps = file.gaps.clone().filter(|it| !it.replicas.contains(&ReplicaId::of(bounds)))?;
     // A log directory may be given the older segments that it lacks.
     let may_gain_records = bounds.true_start < bounds.start && gaps.offsets.start < bounds.start;
-    Some(gaps.from_offset(bounds.start).filter(|_| !may_gain_records)?.offsets)
+    Some(gaps.starting_at(bounds.start).filter(|_| !may_gain_records)?.offsets)
 }
 
 /// Lowers the header's base offset as far as the records of `new_files` need. Returns `None` if the

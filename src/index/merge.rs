@@ -29,7 +29,7 @@ pub(super) struct Inputs<'a> {
 pub(super) fn merged_header(files: &[FileHeader], start: i64) -> FileHeader {
     let (first, last) = (&files[0], &files[files.len() - 1]);
     let start = first.offsets.start.max(start);
-    let gaps = files.iter().map(|file| file.gaps.clone()?.from_offset(start));
+    let gaps = files.iter().map(|file| file.gaps.clone()?.starting_at(start));
     let mut batch_totals = first.batch_totals.part(first.offsets.end - start, &first.offsets);
     batch_totals.add(BatchTotals::of_files(&files[1..]));
     FileHeader {

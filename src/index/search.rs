@@ -81,17 +81,16 @@ impl PartitionHits {
         unproven.any(|it| overlap(&it, &partition.range) > 0).then(|| self.chain.fault(cause))
     }
 
-    /// The ranges of which this index says nothing, ascending by their starts. It must be usable.
+    /// The ranges of which this index says nothing, in no order. It must be usable.
     fn unknown_offsets(&self, partition: &PartitionRange<'_>) -> Vec<Range<i64>> {
         let covered = self.chain.offsets().unwrap_or_default();
-        let mut unknown = Vec::from([i64::MIN..covered.start]);
+        let mut unknown = vec![i64::MIN..covered.start, covered.end..i64::MAX];
         if partition.needs_gaps {
             // The index knows only a range that holds the gaps, not where each is.
             unknown.extend(self.chain.gaps(partition.bounds).map(|gaps| gaps.offsets));
         } else {
             unknown.extend(self.chain.unproven_offsets(partition.bounds));
         }
-        unknown.push(covered.end..i64::MAX);
         unknown
     }
 }
@@ -145,7 +144,8 @@ impl SkipIndex for IndexSearch {
             let PartitionHits { chain, mut hits, .. } = index;
             // The scan may read past its range, if the log is compacted meanwhile. Hits are not kept
             // for those offsets, so they count as not covered.
-            hits.ranges.extend(unknown.into_iter().chain([range.end..i64::MAX]));
+            hits.ranges.push(range.end..i64::MAX);
+            hits.ranges.extend(unknown);
             all_hits.push(hits);
             if widest.as_ref().is_none_or(|&(_, most)| covered > most) {
                 widest = Some((chain, covered));

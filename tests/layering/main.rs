@@ -112,7 +112,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "source/diff/",
         ],
     ),
-    ("SystemTime::now", &["cluster/", "source/diff/"]),
+    ("SystemTime::now", &["cluster/", "index/pages", "source/diff/"]),
 ];
 
 #[test]
