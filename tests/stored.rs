@@ -1,4 +1,5 @@
-//! Tests that kseek still reads the indexes, checkpoints and saved copies that earlier releases wrote.
+//! Tests that kseek still reads the indexes, checkpoints, saved copies and descriptions that earlier
+//! releases wrote.
 //!
 //! The samples in `testdata/stored` represent the files on users' disks, so they are never
 //! regenerated. If one stops working, the code is wrong.
@@ -292,4 +293,23 @@ fn a_copy_of_version_1_is_read_and_added_to() {
     }
     source.save(&copy, Query::forward()).unwrap();
     assert_eq!(read(&open(copy.path()), Query::forward()), read(&source, Query::forward()));
+}
+
+/// The sample describes the topics `avro-guid`, `avro-types` and `protobuf` of `testdata/schemas`.
+#[cfg(feature = "arrow")]
+#[test]
+fn a_description_of_version_1_is_read_whole() {
+    use kseek::search::{ArrowOptions, Description, Search, Settings};
+
+    let path = "testdata/stored/description-v1";
+    let description = Description::load(path).unwrap();
+    assert_eq!(description.to_json(), fs::read_to_string(path).unwrap().trim_end());
+
+    let settings = Settings::builder().log_dir(LOG).load().unwrap();
+    let search = Search::builder(&settings, "orders").open().unwrap();
+    let batches = search.arrow(ArrowOptions::new().description(description)).unwrap();
+    let value = batches.schema().field_with_name("value").unwrap().data_type().to_string();
+    for part in ["Decimal128(38, ", "Date32", "Map(", "List(", "FixedSizeBinary(16)"] {
+        assert!(value.contains(part), "{part} in {value}");
+    }
 }

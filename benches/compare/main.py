@@ -21,6 +21,7 @@ import rows as scanning
 import saving
 import sharing
 import static
+import tables
 import threads
 from broker import AVRO, BUSY, HOT, MANY, MANY_TENTH, PROTOBUF, TENFOLD, TENTH, TINY, TOPICS, TRACED
 from broker import FULL_RECORDS, OUTPUT, ROOT, Broker, build_java, load, own_broker
@@ -64,6 +65,8 @@ GROUPS = {
     "protobuf": Group(decoding.protobuf, [PROTOBUF]),
     "diff": Group(comparing.rows, [TENTH]),
     "save": Group(saving.rows),
+    "tables": Group(tables.rows),
+    "large-table": Group(tables.large, [TENFOLD]),
     "many-keys": Group(extremes.many_keys),
     "extremes": Group(extremes.rows, [MANY, MANY_TENTH, BUSY, TINY]),
     "index": Group(indexed.rows, [TENTH, HOT, *TRACED]),

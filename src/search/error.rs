@@ -52,6 +52,8 @@ pub enum ErrorKind {
     NotAsDescribed,
     /// The records have so many different fields that describing them exceeds the memory limit.
     TooManyFields,
+    /// A file that must be new exists.
+    FileExists,
     /// A tail exceeds its memory limit. The fields are the limit in bytes, and the number of
     /// records that fitted.
     TailTooLarge(usize, usize),

@@ -26,7 +26,7 @@
 //! | What to look for | [`SearchBuilder`], [`Grep`], [`KeyFile`] |
 //! | Times, sizes and offsets as text | [`input`] |
 //! | Reading, counting and comparing | [`Search`] |
-//! | Fields and their types | [`Description`]; with the feature `arrow`, `ArrowOptions` and `RecordBatches` |
+//! | Fields and their types | [`Description`]; with the feature `arrow`, `ArrowOptions` and `RecordBatches`; with `parquet`, `ParquetFile` |
 //! | Going on where the last run ended | [`Export`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`], [`FollowEvent`] |
 //! | Output | [`json`], [`escape`], [`display`] |
@@ -63,6 +63,8 @@ mod keys;
 mod lookup;
 mod matches;
 mod neighbours;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod pattern;
 mod probe;
 mod questions;
@@ -97,6 +99,8 @@ pub use keys::{Key, KeyFile, KeyReport, OrderField};
 pub use lookup::KeyLookup;
 pub use matches::{MatchPages, Matches};
 pub use neighbours::Neighbours;
+#[cfg(feature = "parquet")]
+pub use parquet::ParquetFile;
 pub use questions::Search;
 pub use settings::{ClusterProfile, Settings, SettingsBuilder};
 pub use topic_pattern::TopicPattern;

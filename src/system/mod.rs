@@ -1,5 +1,6 @@
 //! Threads, buffers and files, for the code that runs an engine.
 
+mod background;
 mod buffers;
 mod file;
 mod offload;
@@ -9,6 +10,7 @@ mod sorted_merge;
 mod threads;
 mod workers;
 
+pub(crate) use background::Background;
 pub(crate) use buffers::Buffers;
 pub(crate) use file::read_at;
 pub(crate) use offload::{BoxFuture, SpawnBlocking, offload};

@@ -4,8 +4,9 @@ use std::fs;
 
 use crate::support::{ROOT, Shell};
 
-const PAGES: [&str; 4] = ["README.md", "docs/guide.md", "docs/commands.md", "docs/filters.md"];
-const COMMANDS: &str = "get tail read grep table stats index save diff groups transactions offsets batches topics clusters man";
+const PAGES: [&str; 5] =
+    ["README.md", "docs/tables.md", "docs/guide.md", "docs/commands.md", "docs/filters.md"];
+const COMMANDS: &str = "get tail read grep table stats describe index save diff groups transactions offsets batches topics clusters man";
 
 fn page(name: &str) -> String {
     fs::read_to_string(format!("{ROOT}/{name}")).unwrap()

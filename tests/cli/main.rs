@@ -9,10 +9,12 @@ macro_rules! assert_snapshot {
 }
 
 mod bom;
+mod columnar;
 mod completion;
 mod config;
 mod context;
 mod counts;
+mod describe;
 mod diff;
 mod docs;
 mod doubts;

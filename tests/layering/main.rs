@@ -81,6 +81,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "save/",
             "search/describe/json",
             "search/keys/file",
+            "search/parquet/",
         ],
     ),
     ("net::", &["cluster/"]),

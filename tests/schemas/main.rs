@@ -26,3 +26,4 @@ mod saved;
 #[cfg(unix)]
 #[path = "../support/service.rs"]
 mod service;
+mod tables;

@@ -225,6 +225,11 @@ fn fixed_hint(kind: &search::ErrorKind) -> Option<&'static str> {
             "raise --memory, or use kseek read -r -n N, which prints newest first and holds nothing"
         }
         TooManyMatches(_) => "give -n, narrow the search, or raise --memory",
+        NotAsDescribed => "save a new one with `kseek describe --json`, or leave out --description",
+        TooManyFields => "raise --memory, narrow the range, or export the bytes with --raw",
+        FileExists => {
+            "with --checkpoint it may hold an earlier run's records; give each run a file of its own"
+        }
         NoIndexFolder => "name a folder with --index-dir DIR or KSEEK_INDEX_DIR",
         _ => return None,
     })

@@ -2,6 +2,7 @@
 //! methods can never be called.
 
 use super::framing::{DecodeInput, SchemaId};
+use super::registered::RegisteredSchema;
 use crate::decode::error::Result;
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
@@ -15,6 +16,10 @@ impl Registry {
     }
 
     pub(super) fn encrypted_fields(&self, _: DecodeInput<'_, '_>) -> &[String] {
+        match *self {}
+    }
+
+    pub(in crate::decode) fn registered(&self, _: DecodeInput<'_, '_>) -> Option<RegisteredSchema> {
         match *self {}
     }
 

@@ -8,11 +8,13 @@
 //! |---|---|
 //! | `read` | Finds out what a key or value holds, and fills the tape |
 //! | `tokenizer`, `writer` | Fill it from JSON text, and from the events of any other encoding |
+//! | `schema` | Fills it with the types that a schema declares |
 //! | `kind` | The types of values, and which numbers a double holds |
 //! | `value` | Reads it |
 
 mod kind;
 mod read;
+mod schema;
 mod token;
 mod tokenizer;
 mod value;

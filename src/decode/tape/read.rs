@@ -30,8 +30,8 @@ const MAX_CONTENT_BYTES: usize = 1024 * MIB;
 #[derive(Clone, Default)]
 pub(crate) struct Tape {
     /// The JSON that the tokens refer to. It is empty if that is the content itself.
-    text: Vec<u8>,
-    tokens: Vec<Token>,
+    pub(super) text: Vec<u8>,
+    pub(super) tokens: Vec<Token>,
 }
 
 /// A key or value that has been read.
@@ -64,7 +64,7 @@ impl Tape {
     }
 
     #[inline]
-    fn root<'a>(&'a self, content: &'a [u8]) -> Value<'a> {
+    pub(super) fn root<'a>(&'a self, content: &'a [u8]) -> Value<'a> {
         let text = if self.text.is_empty() { content } else { &self.text };
         Value { text, tokens: &self.tokens, index: 0 }
     }

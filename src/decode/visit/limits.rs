@@ -14,6 +14,10 @@ pub(in crate::decode) const MAX_DEPTH: usize = 100;
 /// The most that one record may decode to, as [`DecodeLimits::add_value`] counts it.
 const MAX_DECODED_MIB: usize = 128;
 
+/// The most values that stand for a schema's types. A short schema can describe a vast tree, by using
+/// each of its types twice in the next.
+pub(in crate::decode) const MAX_DECLARED_VALUES: usize = 2000;
+
 /// The bytes that are counted for each value or member name, in addition to its text. This is the
 /// memory that the value would take as a node in a tree of values.
 const VALUE_BYTES: usize = 72;

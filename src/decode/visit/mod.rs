@@ -85,6 +85,10 @@ pub(super) trait Visitor {
         self.member(name)
     }
 
+    /// Announces the schema by which the whole key or value is about to be decoded.
+    #[inline]
+    fn schema(&mut self, _: &impl DeclaredTypes) {}
+
     /// Announces that the next object is a map: its schema does not fix the names of its members.
     #[inline]
     fn expect_map(&mut self) {}
@@ -100,6 +104,14 @@ pub(super) trait Visitor {
             self.leaf(leaf);
         }
     }
+}
+
+/// A schema, as the source of the types of fields that no record has a value for.
+pub(super) trait DeclaredTypes {
+    /// Gives the visitor an array of made-up values that have every field and type of the schema.
+    /// A field that can have several types occurs once for each. A type is not repeated inside
+    /// itself. Returns `None` if there would be more than [`MAX_DECLARED_VALUES`].
+    fn visit_types(&self, visitor: &mut impl Visitor) -> Option<()>;
 }
 
 /// The visitor that wants no value, with which a record is only validated.

@@ -55,6 +55,7 @@ const BATCH_BYTES: usize = 4 * MIB;
 /// ```
 #[must_use = "it reads nothing more until it is iterated"]
 pub struct RecordBatches {
+    pub(in crate::search) runner: Arc<QueryRunner>,
     pages: MatchPages,
     /// Converts the records that the workers have declined.
     writer: RowWriter,
@@ -116,8 +117,8 @@ impl RecordBatches {
         let has_own_description = !options.is_raw && description.is_none();
         if has_own_description {
             // If this pass is not certain, the second has the same doubts, or else reads on.
-            description =
-                Some(describe(runner, query.clone(), repeat.get_or_insert_default())?.value);
+            let answer = describe(runner, query.clone(), repeat.get_or_insert_default(), false)?;
+            description = Some(answer.value);
         }
         let decoding = &runner.decoding;
         let layout =
@@ -130,6 +131,7 @@ impl RecordBatches {
         };
         let mut workers_writer = writer.clone();
         Ok(Self {
+            runner: runner.clone(),
             pages: matches.into_pages(move |record, out| workers_writer.write(record, out).is_ok()),
             writer,
             builder: BatchBuilder::new(layout),

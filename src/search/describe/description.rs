@@ -1,12 +1,13 @@
 //! A description, and what one record adds to it.
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use super::field::{FieldTypes, Progress};
 use super::tally::{Tallies, Tally, printable};
 use crate::decode::tape::{Held, Reading, Tape};
-use crate::decode::{self, Decoders, RegisteredSchema, SchemaId, Side};
-use crate::record::RecordView;
+use crate::decode::{self, Decoder, Decoders, Pointer, RegisteredSchema, SchemaId, Side};
+use crate::record::{Record, RecordView};
 
 /// A header's name is cut after this many bytes.
 const MAX_HEADER_NAME_BYTES: usize = 255;
@@ -81,6 +82,11 @@ impl Description {
         self.records
     }
 
+    /// Whether some key or value may have this field, as far as the description shows.
+    pub fn has_field(&self, side: Side, pointer: &Pointer) -> bool {
+        self.side(side).types.at(&pointer.steps).kinds().next().is_some()
+    }
+
     pub(in crate::search) fn side(&self, side: Side) -> &SideDescription {
         if side == Side::Key { &self.key } else { &self.value }
     }
@@ -119,7 +125,11 @@ impl SideDescription {
         }
         let form = StoredForm { schema_id: reading.schema_id, format: reading.format };
         self.formats.add(form, || match &reading.held {
-            Held::Json | Held::Decoded => Tally::starting_with(record, 0, &[]),
+            Held::Json => Tally::starting_with(record, 0, &[]),
+            Held::Decoded => {
+                let copy = Record::copy_of(&record.topic().into(), record.partition(), record);
+                Tally { record: Some(copy.into()), ..Tally::starting_with(record, 0, &[]) }
+            }
             Held::Text | Held::Binary => Tally::starting_with(record, 0, &reading.content),
             Held::Undecodable(error) => {
                 let mut tally = Tally::starting_with(record, 0, &[]);
@@ -136,6 +146,25 @@ impl SideDescription {
         self.undecodable += other.undecodable;
         self.types.merge(other.types);
         self.formats.merge(other.formats);
+    }
+
+    /// Adds the fields and types that the records' schemas declare, and puts all in order: first
+    /// the schemas' fields, and then the others as they occur.
+    pub(super) fn finish(&mut self, decoder: &Decoder, asks_registry: bool) {
+        self.types.sort_members();
+        let observed = mem::take(&mut self.types);
+        let mut tape = Tape::default();
+        for (form, tally) in &mut self.formats.entries {
+            let Some(record) = tally.record.take() else { continue };
+            if let Some(values) = tape.read_declared(decoder, &record.view()) {
+                self.types.merge(FieldTypes::declared(values, &record.view()));
+            }
+            if let Some(id) = form.schema_id.filter(|_| asks_registry) {
+                self.schemas.extend(decoder.registered_schema(&record.view()).map(|it| (id, it)));
+            }
+        }
+        self.types.merge(observed);
+        self.types.sort_kinds();
     }
 }
 

@@ -4,6 +4,7 @@
 //! names, its members are merged into one. A merged path has every name that its parts had, so the
 //! same paths end up as maps whatever the order of the records.
 
+use std::cmp::Reverse;
 use std::mem;
 
 use foldhash::fast::RandomState;
@@ -175,12 +176,46 @@ impl FieldTypes {
         }
     }
 
-    /// Puts the commonest kind first, and the members in the order in which they first occur.
-    pub(super) fn sort(&mut self) {
-        self.kinds.sort_by_key(|(kind, tally)| (u64::MAX - tally.count, *kind));
-        self.members.sort_by(|_, a, _, b| a.first_example().cmp(&b.first_example()));
+    /// The types in an array of [made-up values](crate::decode::tape::Tape::read_declared), each
+    /// with a count of 0.
+    pub(super) fn declared(array: Value<'_>, record: &RecordView<'_>) -> Self {
+        let mut types = Self::default();
+        array.items().for_each(|value| types.add(value, record, &mut Progress::default()));
+        types.kinds.retain(|(kind, _)| *kind != Kind::Null);
+        types.for_each_field(&|field| {
+            field.has_repeated_names = false;
+            for (_, tally) in &mut field.kinds {
+                tally.count = 0;
+                tally.example.text.clear();
+            }
+        });
+        types
+    }
+
+    /// Puts the members in the order in which they first occur.
+    pub(super) fn sort_members(&mut self) {
+        self.for_each_field(&|field| {
+            field.members.sort_by(|_, a, _, b| a.first_example().cmp(&b.first_example()));
+        });
+    }
+
+    /// Puts the commonest kind first. A null that has only been declared is left out, unless
+    /// nothing else is known.
+    pub(super) fn sort_kinds(&mut self) {
+        self.for_each_field(&|field| {
+            if field.kinds.len() > 1 {
+                field.kinds.retain(|(kind, tally)| *kind != Kind::Null || tally.count > 0);
+            }
+            field.kinds.sort_by_key(|(kind, tally)| (Reverse(tally.count), *kind));
+        });
+    }
+
+    fn for_each_field(&mut self, change: &impl Fn(&mut Self)) {
+        change(self);
         let others = [&mut self.map_values, &mut self.elements].into_iter().flatten();
-        self.members.values_mut().chain(others.map(|it| &mut **it)).for_each(Self::sort);
+        for field in self.members.values_mut().chain(others.map(|it| &mut **it)) {
+            field.for_each_field(change);
+        }
     }
 
     fn first_example(&self) -> Option<&Example> {

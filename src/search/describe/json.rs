@@ -217,7 +217,7 @@ fn read_tallies<K: Ord>(
 }
 
 /// Adds a tally's members to the object `json`.
-fn write_tally(mut json: Value, Tally { count, example }: &Tally) -> Value {
+fn write_tally(mut json: Value, Tally { count, example, .. }: &Tally) -> Value {
     let Example { topic, partition, offset, text, .. } = &**example;
     json["count"] = json!(count);
     json["example"] =
@@ -235,7 +235,11 @@ fn read_tally(json: &Value) -> Result<Tally> {
             text: example["text"].as_str()?.into(),
         })
     })?;
-    Ok(Tally { count: member(json, "count", Value::as_u64)?, example: example.into() })
+    Ok(Tally {
+        count: member(json, "count", Value::as_u64)?,
+        example: example.into(),
+        record: None,
+    })
 }
 
 fn format(json: &Value) -> Result<&'static str> {

@@ -4,7 +4,7 @@
 //! merged. With a limit, the order decides which records count, so it is an ordinary scan.
 
 use super::description::{Describer, Description};
-use crate::decode::Decoders;
+use crate::decode::{Decoders, Side};
 use crate::engine::sink::Reducer;
 use crate::limits::MIB;
 use crate::query::{Direction, Query};
@@ -39,15 +39,17 @@ impl Search {
     /// [memory](Query::memory).
     pub fn describe(&self) -> Result<Answer<Description>> {
         let repeat = self.runner.repeat.get().cloned().unwrap_or_default();
-        describe(&self.runner, self.read_query()?, &repeat)
+        describe(&self.runner, self.read_query()?, &repeat, true)
     }
 }
 
-/// Describes the matches of `query`, as one of the reads of `repeat`.
+/// Describes the matches of `query`, as one of the reads of `repeat`. `asks_registry` says whether
+/// to look up the schemas' subjects and versions.
 pub(in crate::search) fn describe(
     runner: &QueryRunner,
     query: Query,
     repeat: &Repeat,
+    asks_registry: bool,
 ) -> Result<Answer<Description>> {
     let max_memory = MIN_MEMORY_BYTES.max(query.memory / 2);
     let mut total = Total { description: Description::default(), memory_size: 0, max_memory };
@@ -64,8 +66,8 @@ pub(in crate::search) fn describe(
     if description.records == 0 {
         runner.check_empty_answer(&mut answer);
     }
-    description.key.types.sort();
-    description.value.types.sort();
+    description.key.finish(runner.decoding.decoder(Side::Key), asks_registry);
+    description.value.finish(runner.decoding.decoder(Side::Value), asks_registry);
     Ok(answer.map(|()| description))
 }
 

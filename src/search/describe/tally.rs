@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::RecordView;
+use crate::record::{Record, RecordView};
 use crate::search::escape;
 
 /// An example is cut after this many bytes.
@@ -16,6 +16,8 @@ const MAX_ENTRIES: usize = 1000;
 pub(super) struct Tally {
     pub(super) count: u64,
     pub(super) example: Box<Example>,
+    /// A copy of the example's record, if more is to be learnt from it after the pass.
+    pub(super) record: Option<Box<Record>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,14 +53,16 @@ impl Tally {
         }
         let (topic, partition, offset) =
             (record.topic().into(), record.partition(), record.offset());
-        Self { count: 0, example: Example { topic, partition, offset, index, text: shown }.into() }
+        let example = Example { topic, partition, offset, index, text: shown }.into();
+        Self { count: 0, example, record: None }
     }
 
     pub(super) fn merge(&mut self, other: Self) {
-        self.count = self.count.saturating_add(other.count);
-        if other.example < self.example {
-            self.example = other.example;
+        // A type that only a schema declares has a count of 0, and no example worth keeping.
+        if (other.count == 0, &other.example) < (self.count == 0, &self.example) {
+            (self.example, self.record) = (other.example, other.record);
         }
+        self.count = self.count.saturating_add(other.count);
     }
 }
 

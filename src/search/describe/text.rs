@@ -1,5 +1,6 @@
 //! A description as a page for people: a table of formats, one of fields, and one of headers.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
@@ -44,7 +45,7 @@ impl fmt::Display for Description {
 fn add_formats(rows: &mut Vec<Row>, side: Side, described: &SideDescription, records: u64) {
     let name = side.to_string();
     let mut entries = Vec::from_iter(&described.formats.entries);
-    entries.sort_by_key(|(_, tally)| u64::MAX - tally.count);
+    entries.sort_by_key(|(_, tally)| Reverse(tally.count));
     for (form, tally) in entries {
         rows.push(row(&name, &format_name(form, described), tally, records, true));
     }
@@ -115,7 +116,7 @@ fn row(name: &str, form: &str, tally: &Tally, total: u64, may_be_odd: bool) -> R
     let Example { topic, partition, offset, text, .. } = &*tally.example;
     let mut row = count_row(name, form, tally.count, total);
     row[4] = text.clone();
-    if may_be_odd && (tally.count as f64) < RARE_SHARE * total as f64 {
+    if may_be_odd && tally.count > 0 && (tally.count as f64) < RARE_SHARE * total as f64 {
         row[4] = format!("{text} (in {topic}-{partition} at offset {offset})").trim_start().into();
     }
     row
@@ -124,6 +125,7 @@ fn row(name: &str, form: &str, tally: &Tally, total: u64, may_be_odd: bool) -> R
 fn count_row(name: &str, form: &str, count: u64, total: u64) -> Row {
     // Rounding must not make "a few" look like none, or "nearly all" like all.
     let share = match 100.0 * count as f64 / total as f64 {
+        _ if count == 0 => "0%".into(),
         _ if count == total => "100%".into(),
         ..0.1 => "<0.1%".into(),
         99.9..100.0 => ">99.9%".into(),

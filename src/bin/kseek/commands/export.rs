@@ -107,7 +107,7 @@ impl ExportRun<'_, '_> {
 }
 
 /// Adds the way out to an error that says that the checkpoint does not fit the log.
-fn explain(error: search::Error) -> Failure {
+pub(super) fn explain(error: search::Error) -> Failure {
     let cause = error.source().and_then(|it| it.downcast_ref::<kseek::Error>());
     if cause.is_some_and(|it| it.kind() == ErrorKind::LogChanged) {
         return Failure::from(error).hint(

@@ -2,7 +2,9 @@
 
 mod batches;
 mod clusters;
+mod columnar;
 mod complete;
+mod describe;
 mod diff;
 mod export;
 mod field_notes;
@@ -39,8 +41,9 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Grep(flags) => grep::run(&flags, report),
         Command::Tail(flags) => tail::run(&flags, report).map(done),
         Command::Read(flags) => read::run(&flags, report),
-        Command::Table(flags) => table::run(&flags, report).map(done),
+        Command::Table(flags) => table::run(&flags, report),
         Command::Stats(flags) => stats::run(flags, report).map(done),
+        Command::Describe(flags) => describe::run(flags, report).map(done),
         Command::Save(flags) => save::run(flags, report).map(done),
         Command::Index(flags) => index::run(&flags, report),
         Command::Offsets(flags) => offsets::run(&flags, report).map(done),

@@ -4,10 +4,10 @@ use kseek::search::SearchBuilder;
 use kseek::search::input::OffsetBound;
 use kseek::{CheckpointFile, Position, Query};
 
-use super::export;
 use super::group_notes::note_missing_commits;
 use super::outcome::Outcome;
 use super::presenter::Presenter;
+use super::{columnar, export};
 use crate::failure::Result;
 use crate::flags::{ContextSize, Read};
 use crate::interrupt;
@@ -23,6 +23,15 @@ pub(super) fn run(flags: &Read, report: &mut Report) -> Result<Outcome> {
     let request = Request::new(&flags.topic, &flags.search, &flags.count_by.fields)?;
     let direction = if flags.reverse { Query::backward() } else { Query::forward() };
     let builder = request.builder(direction, flags.limit)?;
+    if flags.columnar.is_chosen() {
+        return columnar::run(
+            &request,
+            builder,
+            &flags.columnar,
+            flags.checkpoint.as_deref(),
+            report,
+        );
+    }
     if let Some(path) = &flags.checkpoint {
         let file = CheckpointFile::open(path)?;
         let mut presenter = Presenter::open(&request, builder, None, report)?;

@@ -3,6 +3,8 @@
 use kseek::Query;
 use kseek::search::IndexField;
 
+use super::columnar;
+use super::outcome::Outcome;
 use super::presenter::Presenter;
 use crate::failure::Result;
 use crate::flags::Table;
@@ -10,11 +12,14 @@ use crate::interrupt;
 use crate::report::Report;
 use crate::request::Request;
 
-pub(super) fn run(flags: &Table, report: &mut Report) -> Result<()> {
+pub(super) fn run(flags: &Table, report: &mut Report) -> Result<Outcome> {
     let request = Request::new(&flags.topic, &flags.search, &flags.count_by.fields)?;
     let mut builder = request.builder(Query::forward(), flags.limit)?.table();
     if flags.deleted {
         builder = builder.keep_deleted_keys();
+    }
+    if flags.columnar.is_chosen() {
+        return columnar::run(&request, builder, &flags.columnar, None, report);
     }
     interrupt::exit_on_closed_pipe();
     let mut presenter = Presenter::open(&request, builder, None, report)?;
@@ -27,5 +32,5 @@ pub(super) fn run(flags: &Table, report: &mut Report) -> Result<()> {
     if !has_matches && !flags.deleted && flags.search.filters.filter_on_key() {
         presenter.report.note("deleted keys are left out; --deleted shows them");
     }
-    Ok(())
+    Ok(Outcome::Done)
 }

@@ -10,7 +10,7 @@ pub(super) const TEMPLATE: &str = "\
 /// The headings under which `kseek --help` lists the commands.
 pub(super) const CATEGORIES: [(&str, &[&str]); 5] = [
     ("Find records", &["get", "tail", "read", "grep", "index", "save"]),
-    ("Summarise and compare", &["table", "stats", "diff"]),
+    ("Summarise and compare", &["table", "stats", "describe", "diff"]),
     ("Diagnose consumers and logs", &["groups", "transactions", "offsets", "batches"]),
     ("List", &["topics", "clusters"]),
     ("Set up", &["completions", "man", "help"]),
@@ -80,6 +80,7 @@ pub(super) const READ: &str = r"Examples:
   kseek read orders --since today --count
   kseek read orders --count-by key --top 10
   kseek read orders --filter '.value.total > 500' --fields key,/total --csv
+  kseek read orders --since today --parquet orders.parquet
   kseek read orders --from latest -f --format '%k %s\n'
   kseek read orders -r -n 1 --where status=failed";
 
@@ -99,6 +100,7 @@ Examples:
   kseek table orders --where /status=paid  the orders that are paid now
   kseek table orders --count-by /status    orders by current status
   kseek table orders --count               how many keys are live
+  kseek table orders --parquet o.parquet   as typed columns, for SQL
 
 Range flags choose which versions count. Filters then apply to the latest.";
 
@@ -108,6 +110,14 @@ Examples:
   kseek stats orders --since 1h           of the last hour
   kseek stats orders --header source=web  of some records
   kseek stats 'orders*' --json            one object a topic";
+
+pub(super) const DESCRIBE: &str = "\
+Examples:
+  kseek describe orders                       every field, with its types
+  kseek describe orders --since 1h            of the last hour
+  kseek describe orders --json > orders.json  for --description
+
+Every record in the range is read. For a rare type, an example is located.";
 
 pub(super) const INDEX: &str = "\
 Examples:

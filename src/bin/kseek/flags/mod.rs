@@ -132,6 +132,9 @@ pub(crate) enum Command {
     /// Show what a topic holds: records, keys, sizes, times and skew
     #[command(help_template = help::TEMPLATE, before_help = help::STATS)]
     Stats(Stats),
+    /// Show a topic's formats, schemas, fields, types and headers
+    #[command(help_template = help::TEMPLATE, before_help = help::DESCRIBE)]
+    Describe(Stats),
     /// Build or update a local index, so that old keys are found fast
     #[command(help_template = help::TEMPLATE, before_help = help::INDEX)]
     Index(Index),
@@ -184,6 +187,7 @@ impl Command {
             | Self::Diff(Diff { search, .. })
             | Self::Table(Table { search, .. }) => search.report,
             Self::Stats(Stats { report, .. })
+            | Self::Describe(Stats { report, .. })
             | Self::Save(Save { records: Stats { report, .. }, .. })
             | Self::Index(Index { report, .. })
             | Self::Offsets(Offsets { report, .. })
@@ -208,6 +212,7 @@ impl Command {
             | Self::Grep(Grep { topic, search, .. })
             | Self::Table(Table { topic, search, .. }) => (topic, &mut search.source),
             Self::Stats(Stats { topic, source, .. })
+            | Self::Describe(Stats { topic, source, .. })
             | Self::Save(Save { records: Stats { topic, source, .. }, .. })
             | Self::Offsets(Offsets { topic, source, .. })
             | Self::Batches(Batches { topic, source, .. })

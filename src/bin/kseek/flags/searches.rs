@@ -1,5 +1,5 @@
-//! The flags of the commands that search records: `get`, `tail`, `read`, `grep`, `table`, `stats`
-//! and `save`.
+//! The flags of the commands that search records: `get`, `tail`, `read`, `grep`, `table`, `stats`,
+//! `describe` and `save`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -63,6 +63,7 @@ pub(crate) struct Tail {
 
 #[derive(Args)]
 #[command(mut_arg("count_by", |flag| flag.conflicts_with("neighbours")))]
+#[command(mut_args = add_columnar_conflicts)]
 pub(crate) struct Read {
     #[arg(help = TOPIC)]
     pub(crate) topic: String,
@@ -90,6 +91,18 @@ pub(crate) struct Read {
     pub(crate) context: ContextFlags,
     #[command(flatten)]
     pub(crate) count_by: CountByFlags,
+    #[command(flatten)]
+    pub(crate) columnar: ColumnarFlags,
+}
+
+/// Columns have no place to mark a neighbour, and their types must be known before the first row.
+fn add_columnar_conflicts(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "parquet" | "arrow" | "description" | "raw" => {
+            flag.conflicts_with_all(["follow", "around", "neighbours"])
+        }
+        _ => flag,
+    }
 }
 
 #[derive(Args)]
@@ -164,8 +177,11 @@ pub(crate) struct Table {
     pub(crate) search: SearchFlags,
     #[command(flatten)]
     pub(crate) count_by: CountByFlags,
+    #[command(flatten)]
+    pub(crate) columnar: ColumnarFlags,
 }
 
+// `describe` has these flags too.
 #[derive(Args)]
 pub(crate) struct Stats {
     #[arg(help = TOPIC)]

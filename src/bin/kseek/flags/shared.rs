@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use kseek::decode::{Field, Side};
 use kseek::search::input::{FieldTest, OffsetBound, PartitionList, TypedTime};
 use kseek::search::{DecodingOptions, IndexField};
@@ -373,6 +373,35 @@ pub(crate) struct CountByFlags {
     /// Only the N greatest counts
     #[arg(long, value_name = "N", requires = "count_by", value_parser = values::positive)]
     pub(crate) top: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+#[command(group = ArgGroup::new("columnar").args(["parquet", "arrow"]).conflicts_with_all(TEXT_OUTPUTS))]
+pub(crate) struct ColumnarFlags {
+    /// Write a Parquet file with typed columns, which appears whole or not at all
+    #[arg(long, value_name = "FILE")]
+    pub(crate) parquet: Option<PathBuf>,
+    /// Write the same columns to stdout, as an Arrow IPC stream
+    #[arg(long)]
+    pub(crate) arrow: bool,
+    /// Take the columns' types from what `describe --json` printed, and not from a first pass
+    #[arg(long, value_name = "FILE", requires = "columnar", hide_short_help = true)]
+    #[arg(conflicts_with_all = TEXT_OUTPUTS)]
+    pub(crate) description: Option<PathBuf>,
+    /// Leave keys, values and headers in those columns as the bytes that Kafka holds
+    #[arg(long, requires = "columnar", conflicts_with = "description", hide_short_help = true)]
+    #[arg(conflicts_with_all = TEXT_OUTPUTS)]
+    pub(crate) raw: bool,
+}
+
+const TEXT_OUTPUTS: [&str; 8] =
+    ["json", "csv", "bom", "format", "pretty", "count", "count_by", "top"];
+
+impl ColumnarFlags {
+    pub(crate) fn is_chosen(&self) -> bool {
+        self.parquet.is_some() || self.arrow
+    }
 }
 
 #[derive(Args, Clone, Copy, Default)]

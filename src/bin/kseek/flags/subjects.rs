@@ -55,7 +55,8 @@ Examples:
         details: r"Examples:
   kseek tail orders --fields key,.value.total,header:source --csv
   kseek tail orders --json --value-format json
-  kseek tail orders --format '%k %s\n'",
+  kseek tail orders --format '%k %s\n'
+  kseek read orders --fields key,.value.total --parquet totals.parquet",
     },
     Subject {
         name: "decoding",

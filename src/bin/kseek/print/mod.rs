@@ -5,6 +5,7 @@
 //! copies of that formatter, and the printer only writes their texts.
 
 pub(crate) mod absent;
+pub(crate) mod arrow;
 pub(crate) mod bar;
 mod blocks;
 mod colour;

@@ -5,6 +5,7 @@
 //! reads only the parts of a schema that determine the encoding.
 
 mod container;
+mod declared;
 mod envelope;
 mod fingerprint;
 mod logical;
@@ -108,6 +109,7 @@ impl BinarySchema for AvroSchema {
         _: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
+        visitor.schema(&self.0.types);
         let mut reader = DatumReader::new(&self.0.types, bytes);
         reader.datum(visitor)?;
         reader.finish()

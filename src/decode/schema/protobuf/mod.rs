@@ -10,6 +10,7 @@
 
 mod builtin;
 mod compile;
+mod declared;
 mod delimited;
 mod field_meta;
 mod files;

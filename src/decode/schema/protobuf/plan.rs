@@ -69,6 +69,14 @@ pub(super) enum Cardinality {
     Map,
 }
 
+/// How a message holds a decimal.
+pub(super) enum DecimalForm {
+    /// As text in its first field.
+    Text,
+    /// In the fields with these numbers.
+    Scaled { unscaled: u32, scale: u32 },
+}
+
 /// An enum's numbers, in order, with their symbols.
 pub(super) struct EnumType(Vec<(i32, String)>);
 
@@ -94,6 +102,18 @@ impl Plan {
 }
 
 impl MessageType {
+    /// Recognises Google's, Confluent's and Debezium's decimal messages.
+    #[inline]
+    pub(super) fn decimal_form(&self) -> Option<DecimalForm> {
+        match &*self.full_name {
+            "google.type.Decimal" => Some(DecimalForm::Text),
+            "confluent.type.Decimal" => Some(DecimalForm::Scaled { unscaled: 1, scale: 3 }),
+            // Connect's converter nests this type in the row's message, so its full name varies.
+            _ => (self.name == "VariableScaleDecimal")
+                .then_some(DecimalForm::Scaled { unscaled: 2, scale: 1 }),
+        }
+    }
+
     /// Returns the index in [`fields`](Self::fields) of the field with this number.
     #[inline]
     pub(super) fn index_of(&self, number: u32) -> Option<usize> {

@@ -6,9 +6,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
+use super::declared::DeclaredMessage;
 use super::message::{Fields, Message, Value, Values};
 use super::parser::Parser;
-use super::plan::{Cardinality, Field, Kind, MessageType, Plan};
+use super::plan::{Cardinality, DecimalForm, Field, Kind, MessageType, Plan};
 use super::scalar::{Scalar, ScalarType};
 use super::special_form;
 use super::well_known::WellKnown;
@@ -30,6 +31,7 @@ pub(super) fn read(
     tracker: &MemoryTracker<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
+    visitor.schema(&DeclaredMessage(plan, type_));
     let mut parser = Parser::new(plan, bytes, tracker)?;
     let message = Message::new(plan, parser.parse(type_)?, type_);
     MessageReader { plan, limits: DecodeLimits::default(), tracker }.message(message, visitor)
@@ -217,15 +219,14 @@ impl MessageReader<'_> {
 /// Returns the number in Google's, Confluent's or Debezium's decimal message, as text.
 #[inline]
 fn as_decimal<'a>(type_: &MessageType, fields: &'a Fields<'_>) -> Option<Cow<'a, str>> {
-    let (unscaled, scale) = match &*type_.full_name {
-        "google.type.Decimal" => {
+    let (unscaled, scale) = match type_.decimal_form()? {
+        DecimalForm::Text => {
             let Scalar::String(digits) = fields.scalar(1)? else { return None };
             return Some(digits.into());
         }
-        "confluent.type.Decimal" => (fields.scalar(1)?, fields.scalar(3)?),
-        // Connect's converter nests this type in the row's message, so its full name varies.
-        _ if type_.name == "VariableScaleDecimal" => (fields.scalar(2)?, fields.scalar(1)?),
-        _ => return None,
+        DecimalForm::Scaled { unscaled, scale } => {
+            (fields.scalar(unscaled)?, fields.scalar(scale)?)
+        }
     };
     let (Scalar::Bytes(unscaled), Scalar::I32(scale)) = (unscaled, scale) else { return None };
     Some(Decimal::new(unscaled, scale.into())?.to_string().into())

@@ -44,6 +44,23 @@ pub(super) fn by_id(
     }
 }
 
+/// Lists the subjects that have the schema with this id, each with its version there. The list is
+/// empty if the registry refuses to say.
+pub(super) fn versions(
+    http: &RegistryHttp,
+    id: i64,
+    hint: SubjectHint,
+) -> Result<Vec<(String, i64)>> {
+    let query = hint.subject.map(|subject| format!("?subject={}", escape(&subject)));
+    http.ask(&format!("schemas/ids/{id}/versions{}", query.unwrap_or_default()), |reply| {
+        let list: Vec<Value> = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let version = |it: &Value| Some((it["subject"].as_str()?.into(), it["version"].as_i64()?));
+        let mut versions = Vec::from_iter(list.iter().filter_map(version));
+        versions.sort();
+        Some(versions)
+    })
+}
+
 /// Fetches a referenced schema by its `SchemaReference::path`, or returns `None` if it does not exist.
 pub(super) fn reference(http: &RegistryHttp, path: &str) -> Result<Option<SchemaDocument>> {
     let subject = percent_decode_str(&path[SUBJECTS.len()..]).decode_utf8_lossy();

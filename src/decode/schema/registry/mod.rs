@@ -36,6 +36,7 @@ use self::subjects::{SubjectHint, SubjectResolver};
 use self::unknown_ids::UnknownIds;
 use super::binary_schema::BinarySchema;
 use super::framing::{DecodeInput, FramedPayload, SchemaId};
+use super::registered::RegisteredSchema;
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
@@ -159,6 +160,31 @@ impl Registry {
             Ok(schema) => &schema.encrypted_fields,
             Err(_) => &[],
         }
+    }
+
+    /// Describes the schema that a key or value names. This may send a request, whose failure only
+    /// leaves the versions out: many users may read a schema by its id, but not list its subjects.
+    pub(in crate::decode) fn registered(
+        &self,
+        input: DecodeInput<'_, '_>,
+    ) -> Option<RegisteredSchema> {
+        let (state, topic) = (&self.0, input.record.topic());
+        let payload = FramedPayload::of(input).ok()?;
+        let language = match state.schema(&payload, topic, input.side).ok()?.compiled {
+            CompiledSchema::Avro(_) => "avro",
+            CompiledSchema::Protobuf(_) => "protobuf",
+            CompiledSchema::Json => "json",
+            CompiledSchema::Encrypted => return None,
+        };
+        let mut versions = Vec::new();
+        if let (Api::Confluent, SchemaId::Number(id)) = (Api::of(payload.framing), payload.id)
+            && self.urls().next().is_some()
+            && !apicurio::is_native_api(&state.http)
+            && let Ok(hint) = state.subjects.find(&state.http, topic, input.side)
+        {
+            versions = confluent::versions(&state.http, id, hint).unwrap_or_default();
+        }
+        Some(RegisteredSchema { language: language.into(), versions })
     }
 
     /// Returns the settings that determine which schema an id means, as bytes to compare.

@@ -1,0 +1,46 @@
+//! Work that runs on a thread of its own while the caller goes on.
+
+use std::panic::resume_unwind;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use crate::mutex::lock;
+
+type Work<T> = Arc<Mutex<Option<Box<dyn FnOnce() -> T + Send>>>>;
+
+/// Dropping it waits for the thread to end.
+pub(crate) struct Background<T> {
+    /// The work, until some thread takes it.
+    work: Work<T>,
+    thread: Option<JoinHandle<Option<T>>>,
+}
+
+impl<T: Send + 'static> Background<T> {
+    /// If no thread is allowed, or none can be started, the work is left for [`join`](Self::join).
+    pub(crate) fn start(allows_thread: bool, work: impl FnOnce() -> T + Send + 'static) -> Self {
+        let work: Work<T> = Arc::new(Mutex::new(Some(Box::new(work))));
+        let shared = work.clone();
+        let spawn =
+            || thread::Builder::new().name("kseek-encode".into()).spawn(move || run(&shared));
+        Self { work, thread: allows_thread.then(spawn).and_then(Result::ok) }
+    }
+
+    pub(crate) fn join(mut self) -> T {
+        let result = match self.thread.take() {
+            Some(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            None => run(&self.work),
+        };
+        result.expect("only one thread takes the work")
+    }
+}
+
+impl<T> Drop for Background<T> {
+    fn drop(&mut self) {
+        _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn run<T>(work: &Work<T>) -> Option<T> {
+    let work = lock(work).take()?;
+    Some(work())
+}
