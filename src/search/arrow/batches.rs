@@ -1,6 +1,5 @@
 //! The two passes that make record batches: one describes the records, and one converts them.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
@@ -63,8 +62,11 @@ pub struct RecordBatches {
     description: Option<Description>,
     /// Whether the description was made for these batches, and not given.
     has_own_description: bool,
-    ready: VecDeque<Result<RecordBatch>>,
+    /// A page that did not fit in one batch, and how many of its rows have been taken.
+    unfinished: Option<(Page, usize)>,
     state: State,
+    /// The error that is to follow the last batch.
+    error: Option<Error>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -137,8 +139,9 @@ impl RecordBatches {
             builder: BatchBuilder::new(layout),
             description,
             has_own_description,
-            ready: VecDeque::new(),
+            unfinished: None,
             state: State::Reading,
+            error: None,
         })
     }
 
@@ -168,7 +171,7 @@ impl RecordBatches {
     pub fn summary(&self) -> Summary {
         let mut summary = self.pages.summary();
         summary.is_incomplete |= self.state == State::Failed;
-        if self.state != State::Ended || self.ready.iter().any(Result::is_ok) {
+        if self.state != State::Ended {
             summary.checkpoint = None;
         }
         summary
@@ -178,22 +181,31 @@ impl RecordBatches {
         &mut self,
         mut next_page: impl FnMut(&mut MatchPages) -> Poll<Option<Result<Page>>>,
     ) -> Poll<Option<Result<RecordBatch>>> {
-        while self.ready.is_empty() && self.state == State::Reading {
-            match ready!(next_page(&mut self.pages)) {
-                Some(Ok(page)) => {
-                    if let Err(error) = self.add(&page) {
-                        self.end(State::Failed, Some(self.explain(error)));
+        while self.state == State::Reading && self.builder.memory_size < BATCH_BYTES {
+            let (page, taken) = match self.unfinished.take() {
+                Some(unfinished) => unfinished,
+                None => match ready!(next_page(&mut self.pages)) {
+                    Some(Ok(page)) => (page, 0),
+                    end => {
+                        (self.state, self.error) = (State::Ended, end.and_then(Result::err));
+                        break;
                     }
-                }
-                end => self.end(State::Ended, end.and_then(Result::err)),
+                },
+            };
+            match self.add(&page, taken) {
+                Ok(taken) => self.unfinished = (taken < page.len()).then_some((page, taken)),
+                Err(error) => (self.state, self.error) = (State::Failed, Some(self.explain(error))),
             }
         }
-        Poll::Ready(self.ready.pop_front())
+        let batch = (self.builder.rows > 0).then(|| Ok(self.builder.finish()));
+        Poll::Ready(batch.or_else(|| self.error.take().map(Err)))
     }
 
-    fn add(&mut self, page: &Page) -> Result<()> {
+    /// Adds the rows of a page after the first `taken`, until the batch is full. Returns how many
+    /// have been taken then.
+    fn add(&mut self, page: &Page, mut taken: usize) -> Result<usize> {
         let mut declined = Vec::new();
-        for part in page.iter() {
+        for part in page.iter().skip(taken) {
             match part {
                 Ok(row) => self.builder.push(row),
                 Err(record) => {
@@ -202,19 +214,12 @@ impl RecordBatches {
                     self.builder.push(&declined);
                 }
             }
+            taken += 1;
             if self.builder.memory_size >= BATCH_BYTES {
-                self.ready.push_back(Ok(self.builder.finish()));
+                break;
             }
         }
-        Ok(())
-    }
-
-    fn end(&mut self, state: State, error: Option<Error>) {
-        if self.builder.rows > 0 {
-            self.ready.push_back(Ok(self.builder.finish()));
-        }
-        self.ready.extend(error.map(Err));
-        self.state = state;
+        Ok(taken)
     }
 
     /// The first pass has seen every record, except those that take the place of removed ones.
