@@ -43,6 +43,7 @@ HOT = "lz4-hot"
 AVRO, PROTOBUF = "avro", "protobuf"
 TRACED = ["traced-a", "traced-b", "traced-c"]
 MANY, MANY_TENTH, BUSY, TINY = "many", "many-tenth", "busy", "tiny"
+FOLLOWED = "followed"
 # Each of these serves a row or two, and is loaded only for a run that has those rows.
 SPECIAL_TOPICS = {
     TENTH: Shape(16, "lz4", divisor=10),
@@ -52,8 +53,9 @@ SPECIAL_TOPICS = {
     PROTOBUF: Shape(16, "lz4", divisor=5, kind="protobuf"),
     MANY: Shape(2000, "lz4"),
     MANY_TENTH: Shape(200, "lz4", divisor=10),
-    # The only one that grows as it is measured.
+    # Only these two grow as they are measured.
     BUSY: Shape(2000, "lz4", divisor=1000),
+    FOLLOWED: Shape(16, "lz4", divisor=1000),
     TINY: Shape(16, "lz4", kind="tiny"),
 }
 
@@ -61,6 +63,8 @@ SPECIAL_TOPICS = {
 @dataclass(frozen=True)
 class Batch:
     size: int
+    # The time of its first record, which in these topics is the least.
+    oldest: int
     newest: int
     records: int
 
@@ -108,12 +112,12 @@ class Broker:
 
 
 def read_batches(log: bytes) -> Iterator[Batch]:
-    # Of a v2 batch's header: its length, its maxTimestamp and its count of records.
-    header = struct.Struct(">8xi23xq14xi")
+    # Of a v2 batch's header: its length, its baseTimestamp, its maxTimestamp and its count of records.
+    header = struct.Struct(">8xi15xqq14xi")
     position = 0
     while position < len(log):
-        length, newest, records = header.unpack_from(log, position)
-        yield Batch(12 + length, newest, records)
+        length, oldest, newest, records = header.unpack_from(log, position)
+        yield Batch(12 + length, oldest, newest, records)
         position += 12 + length
 
 

@@ -1,4 +1,4 @@
-"""The rows about the index: what it saves, and what it costs. No other row has one."""
+"""The rows about indexes on keys and fields: what they save, and what they cost."""
 
 import random
 import shutil

@@ -23,7 +23,8 @@ import sharing
 import static
 import tables
 import threads
-from broker import AVRO, BUSY, HOT, MANY, MANY_TENTH, PROTOBUF, TENFOLD, TENTH, TINY, TOPICS, TRACED
+import word_index
+from broker import AVRO, BUSY, FOLLOWED, HOT, MANY, MANY_TENTH, PROTOBUF, TENFOLD, TENTH, TINY, TOPICS, TRACED
 from broker import FULL_RECORDS, OUTPUT, ROOT, Broker, build_java, load, own_broker
 from measure import Baseline, BenchError, Stopwatch, say
 from report import Row
@@ -71,6 +72,7 @@ GROUPS = {
     "extremes": Group(extremes.rows, [MANY, MANY_TENTH, BUSY, TINY]),
     "index": Group(indexed.rows, [TENTH, HOT, *TRACED]),
     "large-index": Group(indexed.large, [TENFOLD]),
+    "words": Group(word_index.rows, [TENTH, FOLLOWED]),
     "static": Group(static.rows, [AVRO, PROTOBUF]),
     "service": Group(sharing.rows),
 }

@@ -336,7 +336,7 @@ fn a_signal_leaves_no_draft_and_the_next_run_goes_on() {
     let mut follower = site.follow("orders --memory 200kB --max-rate 200kB");
     follower.wait_until("a file is written", |_| !site.files("run").is_empty());
     follower.stop(Signal::TERM);
-    assert_eq!(site.files("draft"), [Path::new(""); 0]);
+    assert_eq!(site.files("draft"), Vec::<PathBuf>::new());
     let row: Value = serde_json::from_slice(&site.run("index orders --json").stdout).unwrap();
     assert!(row["offsets_read"].as_u64().unwrap() < 100_000, "{row}");
     assert!(site.is_current(TOPIC));

@@ -42,6 +42,7 @@ import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.compress.Compression;
 import org.apache.kafka.common.config.ConfigResource;
@@ -123,6 +124,7 @@ public final class Apache {
                 Map.of(partition, RecordsToDelete.beforeOffset(request.path("offset").asLong()))).all().get();
             case "leader" -> leader(partition);
             case "move" -> move(partition, List.of(JSON.treeToValue(request.get("replicas"), Integer[].class)));
+            case "elect" -> elect(partition, request.path("broker").asInt());
             case "quota" -> quota(request.path("client").asText(), request.path("rate").asDouble());
             case "topics" -> admin.listTopics().names().get();
             case "groups" -> admin.listGroups().all().get().stream().map(GroupListing::groupId).toList();
@@ -190,6 +192,14 @@ public final class Apache {
             .all().get();
         return await(() -> admin.listPartitionReassignments().reassignments().get().isEmpty()
             && replicas.contains(leader(partition)));
+    }
+
+    /** The broker must be the first of the partition's replicas. It is elected once it is in sync. */
+    private Void elect(TopicPartition partition, int broker) throws Exception {
+        return await(() -> {
+            admin.electLeaders(ElectionType.PREFERRED, Set.of(partition)).partitions().get();
+            return leader(partition) == broker && ends(List.of(partition)).size() == 1;
+        });
     }
 
     private Void quota(String client, double bytesPerSecond) throws Exception {

@@ -7,6 +7,8 @@
 
 #[path = "../support/doubts.rs"]
 mod doubts;
+#[path = "../support/service.rs"]
+mod service;
 
 mod cases;
 mod exact;

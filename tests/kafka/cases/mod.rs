@@ -7,6 +7,7 @@ mod decoding;
 mod end_of_log;
 mod follow;
 mod index;
+mod index_savings;
 mod internal;
 mod keys;
 mod promises;

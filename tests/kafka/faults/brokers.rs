@@ -14,7 +14,7 @@ use crate::harness::{
 
 /// Returns a cluster of three brokers, and a lock that reserves it for the calling test. Broker 1
 /// is the controller, and must never be killed. Each broker's rack is named after its address.
-fn cluster() -> (&'static TestCluster, MutexGuard<'static, ()>) {
+pub(super) fn cluster() -> (&'static TestCluster, MutexGuard<'static, ()>) {
     static LOCK: Mutex<()> = Mutex::new(());
     static CLUSTER: LazyLock<TestCluster> = LazyLock::new(|| {
         TestCluster::start(

@@ -3,6 +3,7 @@
 
 mod brokers;
 mod changing_log;
+mod elections;
 mod index;
 mod live_directory;
 

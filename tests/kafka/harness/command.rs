@@ -137,7 +137,7 @@ impl Drop for RunningCommand {
 }
 
 /// Prepares a kseek command that ignores the user's own brokers, config file and indexes.
-fn kseek<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
+pub(super) fn kseek<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kseek"));
     command.args(args).env_remove("KSEEK_BROKERS").env_remove("KSEEK_CONFIG").stdin(Stdio::null());
     command.env("KSEEK_INDEX_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-index"));

@@ -7,6 +7,7 @@
 
 mod cluster;
 mod command;
+mod index_folder;
 mod index_pair;
 mod java_process;
 mod node;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use cluster::{TestCluster, shared_cluster};
 pub(crate) use command::{CommandOutput, RunningCommand, run_kseek};
+pub(crate) use index_folder::{IndexFolder, SearchCost};
 pub(crate) use index_pair::IndexPair;
 pub(crate) use java_process::JavaProcess;
 pub(crate) use node::{

@@ -163,6 +163,12 @@ impl TestTopic {
     pub(crate) fn reassign(&self, partition: i32, brokers: &[usize]) {
         self.call("move", json!({"partition": partition, "replicas": brokers}));
     }
+
+    /// Puts the partition on these brokers, and returns once the first of them leads it.
+    pub(crate) fn elect(&self, partition: i32, brokers: &[usize]) {
+        self.reassign(partition, brokers);
+        self.call("elect", json!({"partition": partition, "broker": brokers[0]}));
+    }
 }
 
 /// Inspecting the topic without kseek.
