@@ -40,7 +40,7 @@ use crate::summary::Summary;
 use crate::system::in_parallel;
 
 /// The most bytes of entries that all writers together buffer, if the query's memory allows.
-const MAX_BUFFERED_BYTES: usize = 48 * MIB;
+const MAX_BUFFERED_BYTES: usize = 32 * MIB;
 
 /// One partition whose indexes are up to date.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +49,7 @@ pub struct Indexed {
     partition: i32,
     offsets: Range<i64>,
     read: Range<i64>,
+    mended: u64,
     bytes: u64,
 }
 
@@ -68,10 +69,15 @@ impl Indexed {
         self.offsets.clone()
     }
 
-    /// The offsets that had to be read, because some index did not cover them. After a change of
-    /// leader, the build may also have read older offsets again: those where compaction left gaps.
+    /// The offsets that had to be read, because some index did not cover them.
     pub fn read(&self) -> Range<i64> {
         self.read.clone()
+    }
+
+    /// How many offsets below [`read`](Self::read) were read again after a change of leader, because
+    /// the earlier leader's cleaner had removed records there.
+    pub fn mended(&self) -> u64 {
+        self.mended
     }
 
     /// The size in bytes of this partition's files, in all the indexes that were asked for.
@@ -252,8 +258,14 @@ impl PartitionBuild {
                 faults,
             ));
         }
-        let result =
-            Indexed { topic: topic.name.clone(), partition, offsets: 0..0, read: 0..0, bytes: 0 };
+        let result = Indexed {
+            topic: topic.name.clone(),
+            partition,
+            offsets: 0..0,
+            read: 0..0,
+            mended: 0,
+            bytes: 0,
+        };
         let writers = Arc::new(Mutex::new(Some(writers)));
         Self {
             writers,
@@ -425,6 +437,7 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
         join_ranges(&mut ranges);
         result.offsets = partition.range.clone();
         result.read = ranges.last().map_or(partition.range.end, |it| it.start)..partition.range.end;
+        result.mended = ranges.iter().rev().skip(1).map(|it| it.end.abs_diff(it.start)).sum();
         let ranges =
             ranges.into_iter().map(|offsets| CandidateRange { offsets, fallback_for_key: None });
         // These two sizes normally let the engine make its reads small. Values this large do not

@@ -93,7 +93,7 @@ impl Totals {
         for indexed in partitions {
             totals.partitions += 1;
             totals.offsets = totals.offsets.saturating_add(width(indexed.offsets()));
-            totals.read = totals.read.saturating_add(width(indexed.read()));
+            totals.read = totals.read.saturating_add(width(indexed.read()) + indexed.mended());
             totals.bytes += indexed.bytes();
         }
         totals
