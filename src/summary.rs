@@ -23,6 +23,10 @@ pub struct Summary {
     pub(crate) has_met_limits: bool,
     /// Whether the answer is uncertain for a reason that is no doubt, such as a failed scan.
     pub(crate) is_incomplete: bool,
+    /// Whether the scan met offsets whose records the log cleaner may have removed.
+    pub(crate) has_gaps: bool,
+    /// In a scan with a `since`, the offset in each of `partitions` below which no record is that late.
+    pub(crate) since_offsets: Vec<i64>,
     /// How many offsets of the ranges an index covered.
     pub(crate) indexed_offsets: u64,
     /// Why parts of an index could not be used.

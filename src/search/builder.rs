@@ -19,9 +19,11 @@ use super::input::OffsetRange;
 use super::keys::OrderField;
 use super::probe::Probe;
 use super::questions::Search;
+use super::repeat::Repeat;
 use super::runner::QueryRunner;
 use super::sample::Sampler;
 use super::settings::Settings;
+use super::tasks::Task;
 use super::topic_source::TopicSource;
 use super::wait;
 use crate::decode::{Pointer, Side};
@@ -56,6 +58,7 @@ pub struct SearchBuilder<'a> {
     wait: Option<Duration>,
     observer: Observer,
     cancellation: Cancellation,
+    task: Option<Task>,
 }
 
 impl Search {
@@ -80,6 +83,7 @@ impl Search {
             wait: None,
             observer: Observer::default(),
             cancellation: Cancellation::default(),
+            task: None,
         }
     }
 }
@@ -183,6 +187,16 @@ impl<'a> SearchBuilder<'a> {
     /// returns true. Iterators have a `next_within` for the same purpose.
     pub fn cancel_if(mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.cancellation = Cancellation(Some(Arc::new(is_cancelled)));
+        self
+    }
+
+    /// Reads only one of the tasks that [`Search::split`] has made. Describe the rest of the search
+    /// as it was then, though it may have more filters. A task uses no index.
+    ///
+    /// Every read ends with an error of kind [`LogChanged`](crate::ErrorKind::LogChanged) if the
+    /// task's offsets may have lost a record since it was made.
+    pub fn task(mut self, task: Task) -> Self {
+        self.task = Some(task);
         self
     }
 
@@ -364,6 +378,13 @@ impl<'a> SearchBuilder<'a> {
             groups.push(group);
         }
 
+        let mut repeat = OnceLock::new();
+        if let Some(task) = &self.task {
+            let ends;
+            (query, ends) = task.restrict(query);
+            repeat = ends.map(Repeat::at).map_or(repeat, OnceLock::from);
+        }
+
         let key_prefix = self.conditions.into_iter().find_map(|condition| match condition {
             Condition::KeyPrefix(prefix) => Some(prefix),
             _ => None,
@@ -377,8 +398,9 @@ impl<'a> SearchBuilder<'a> {
             partitioner: self.partitioner,
             key_name,
             typed_key: self.key.or(key_prefix),
-            repeat: OnceLock::new(),
+            repeat: repeat.into(),
             cancellation: self.cancellation,
+            task: self.task,
             observer: self.observer,
         };
         Ok(Search {

@@ -36,6 +36,8 @@ pub struct Matches {
     /// The summary of the scan up to the fixed ends, once `scan` reads on past them.
     earlier_summary: Option<Summary>,
     records: u64,
+    /// Whether the scan has failed, or its end has been checked.
+    has_ended: bool,
 }
 
 impl Matches {
@@ -47,6 +49,7 @@ impl Matches {
             repeated: None,
             earlier_summary: None,
             records: 0,
+            has_ended: false,
             scan: runner.scan(query),
         }
     }
@@ -115,7 +118,7 @@ impl Matches {
             self.may_be_miss = false;
             match &item {
                 Ok(item) => self.records += records(item) as u64,
-                Err(_) => self.repeated = None,
+                Err(_) => (self.repeated, self.has_ended) = (None, true),
             }
             return Poll::Ready(Some(item.map_err(Into::into)));
         }
@@ -136,6 +139,9 @@ impl Matches {
     #[cold]
     fn finish(&mut self) -> Result<()> {
         self.scan.finish();
+        if !mem::replace(&mut self.has_ended, true) {
+            self.runner.check_task(&self.summary()).inspect_err(|_| self.may_be_miss = false)?;
+        }
         if mem::take(&mut self.may_be_miss) {
             let summary = self.miss_summary.insert(self.summary());
             // The key may be anywhere in the range, so no later scan may resume past the range.

@@ -27,6 +27,7 @@
 //! | Times, sizes and offsets as text | [`input`] |
 //! | Reading, counting and comparing | [`Search`] |
 //! | Fields and their types | [`Description`]; with the feature `arrow`, `ArrowOptions` and `RecordBatches`; with `parquet`, `ParquetFile` |
+//! | Sharing a search out among processes | [`SplitOptions`], [`Task`] |
 //! | Going on where the last run ended | [`Export`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`], [`FollowEvent`] |
 //! | Output | [`json`], [`escape`], [`display`] |
@@ -73,7 +74,9 @@ mod runner;
 mod sample;
 mod saving;
 mod settings;
+mod split;
 mod tail;
+mod tasks;
 mod topic_pattern;
 mod topic_source;
 mod wait;
@@ -103,5 +106,7 @@ pub use neighbours::Neighbours;
 pub use parquet::ParquetFile;
 pub use questions::Search;
 pub use settings::{ClusterProfile, Settings, SettingsBuilder};
+pub use split::SplitOptions;
+pub use tasks::Task;
 pub use topic_pattern::TopicPattern;
 pub use topic_source::TopicSource;

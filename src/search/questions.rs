@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::answer::Answer;
@@ -49,7 +50,7 @@ use crate::summary::Summary;
 ///
 /// A search with a partitioner needs a key to hash. Every method that reads matches, except `get`
 /// and `get_with_file`, then fails without a [key filter](super::SearchBuilder::key).
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Search {
     pub(super) runner: Arc<QueryRunner>,
     /// The topic, list or glob as it was typed.
@@ -327,6 +328,15 @@ impl Search {
     /// Unlike the [end of a query](Query::end), these cannot make a read miss a key.
     pub fn fix_ends_at<'a>(&self, ends: impl IntoIterator<Item = (&'a str, i32, i64)>) {
         self.runner.repeat.get_or_init(|| Repeat::at(FixedEnds::new(ends)));
+    }
+
+    /// A handle to the same search, whose reads [stop](Query::cancel_on) once this flag is set.
+    /// Both handles have the same [fixed ends](Self::fix_ends).
+    #[must_use]
+    pub fn cancel_on(&self, flag: Arc<AtomicBool>) -> Self {
+        let mut search = self.clone();
+        Arc::make_mut(&mut search.runner).query.cancel_flag = Some(flag);
+        search
     }
 
     /// The cluster or log directories that are searched.

@@ -28,6 +28,7 @@ pub(super) struct Repeat {
 struct FirstRead {
     ends: FixedEnds,
     matches: u64,
+    has_gaps: bool,
 }
 
 /// One of the reads of a [`Repeat`].
@@ -43,6 +44,11 @@ pub(super) struct RepeatedRead {
 impl Repeat {
     pub(super) fn at(ends: FixedEnds) -> Self {
         Self { ends: Some(ends), ..Self::default() }
+    }
+
+    /// Whether the first read has finished, and met a gap.
+    pub(super) fn has_met_gaps(&self) -> bool {
+        self.first_read.get().is_some_and(|first| first.has_gaps)
     }
 
     /// Gives a query the fixed ends, past which it reads on if it meets a gap.
@@ -77,7 +83,11 @@ impl RepeatedRead {
             return Ok(Some(query.resume(&summary.checkpoint()?)));
         }
         if summary.is_certain() {
-            repeat.first_read.get_or_init(|| FirstRead { ends: ends_of(summary), matches });
+            repeat.first_read.get_or_init(|| FirstRead {
+                ends: ends_of(summary),
+                matches,
+                has_gaps: summary.has_gaps,
+            });
         }
         Ok(None)
     }

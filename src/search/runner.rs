@@ -4,7 +4,7 @@
 //! threads. An answer is uncertain if it may lack records: `defer_incomplete` then keeps the error
 //! beside the value.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::answer::{Answer, defer_incomplete};
 use super::cancellation::{self, Cancellation};
@@ -14,6 +14,7 @@ use super::escape;
 use super::event::{Observer, SearchEvent};
 use super::repeat::Repeat;
 use super::sample::Sampler;
+use super::tasks::Task;
 use super::topic_source::TopicSource;
 use crate::blocking::{Scan, Topic};
 use crate::engine::sink::Reducer;
@@ -22,7 +23,7 @@ use crate::record::Record;
 use crate::summary::{Strictness, Summary};
 
 /// The state that an open search shares with the iterators that it returns.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct QueryRunner {
     pub(super) source: TopicSource,
     pub(super) topics: Vec<Topic>,
@@ -36,8 +37,10 @@ pub(super) struct QueryRunner {
     /// The filter's key as the user wrote it, or else the key prefix that the search filters on.
     pub(super) typed_key: Option<Vec<u8>>,
     /// Set once the search's ends have been fixed.
-    pub(super) repeat: OnceLock<Repeat>,
+    pub(super) repeat: Arc<OnceLock<Repeat>>,
     pub(super) cancellation: Cancellation,
+    /// Set if the search is of one task, to which `query` is already restricted.
+    pub(super) task: Option<Task>,
     pub(super) sampler: Sampler,
     pub(super) observer: Observer,
 }
@@ -94,7 +97,7 @@ impl QueryRunner {
                 take(record)?;
             }
         }
-        Ok(Answer { value: (), summary: scan.scan.summary(), uncertainty, warning: None })
+        self.answer(scan.scan.summary(), uncertainty)
     }
 
     /// Runs a fold to its end, and passes each accumulator to `take`.
@@ -121,7 +124,18 @@ impl QueryRunner {
         let summary = fold.summary();
         self.observer.emit(SearchEvent::ScanFinished(&summary));
         result?;
+        self.answer(summary, uncertainty)
+    }
+
+    fn answer(&self, summary: Summary, uncertainty: Option<Error>) -> Result<Answer<()>> {
+        self.check_task(&summary)?;
         Ok(Answer { value: (), summary, uncertainty, warning: None })
+    }
+
+    /// Fails if the search is of a task, whose offsets may have lost a record.
+    pub(super) fn check_task(&self, summary: &Summary) -> Result<()> {
+        let Some(task) = &self.task else { return Ok(()) };
+        Ok(task.check(&self.source, &self.topics, &self.query, summary)?)
     }
 
     /// Applies [`check_miss`](Self::check_miss) to an answer that has no match.

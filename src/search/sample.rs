@@ -20,7 +20,7 @@ const RECORDS_PER_PARTITION: u64 = 4;
 
 /// Reads samples on demand. Each method takes the summary of the search, which shows the partitions
 /// that have records.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Sampler {
     source: Source,
     topics: Vec<Topic>,

@@ -440,6 +440,12 @@ impl Scanner {
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let has_met_limits = self.query.direction == Direction::Backward && sink.has_met_limits();
         let mut summary = Summary { partitions, checkpoint, has_met_limits, ..Summary::default() };
+        summary.has_gaps = self.partitions.iter().any(|part| part.has_met_gap);
+        if self.query.since.is_some() {
+            let mut parts = Vec::from_iter(&self.partitions);
+            parts.sort_by_key(|part| (&part.summary.topic, part.summary.partition));
+            summary.since_offsets = parts.into_iter().map(PartitionScan::first_offset).collect();
+        }
         // A search that found enough matches is certain even if partitions are missing. A query for
         // a topic's last records is not, since those could be in any partition. A saved copy stands
         // for its whole topic, so there the search must be by key.

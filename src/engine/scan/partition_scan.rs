@@ -71,6 +71,8 @@ pub(super) struct PartitionScan {
     pub(super) last_memory: Option<usize>,
     /// Whether the partition is being followed, and had no new records when it was last read.
     pub(super) is_idle: bool,
+    /// Whether the scan has met a gap in any pass.
+    pub(super) has_met_gap: bool,
     /// The number of reads in a row that returned bytes but covered no offset.
     fruitless_reads: u32,
     /// What the sink was last told in this pass about the partition's remaining matches.
@@ -145,6 +147,7 @@ impl PartitionScan {
             expected_memory: 0,
             last_memory: Some(0),
             is_idle: false,
+            has_met_gap: false,
             fruitless_reads: 0,
             reported_remaining: None,
             resume: ResumeTracker::new(topic.id),
@@ -177,6 +180,11 @@ impl PartitionScan {
             }
             PartitionStage::Scanning(range_scan) => range_scan.range_around(window.start),
         }
+    }
+
+    /// The lowest offset that has to be read, once the range is resolved.
+    pub(super) fn first_offset(&self) -> i64 {
+        self.range.start.max(self.summary.range.start)
     }
 
     /// Adds the topic and partition to an error.
@@ -581,6 +589,7 @@ impl PartitionScan {
         let PartitionStage::Scanning(range_scan) = &mut self.stage else { return None };
         let next = range_scan.advance(wants_key);
         if range_scan.take_gap() {
+            self.has_met_gap = true;
             self.catch_up.handle_gap();
         }
         if pass == Pass::Live && !self.is_dormant {
