@@ -103,7 +103,7 @@ class Broker:
             shutil.copy(partition / "partition.metadata", copy)
         shutil.copy(self.log_dir / "meta.properties", log_dir)
 
-    @cache
+    @cache  # noqa: B019 (a run has one broker)
     def batches(self, topic: str) -> list[Batch]:
         segments = [file for folder in self.partitions(topic) for file in folder.glob("*.log")]
         if not segments:

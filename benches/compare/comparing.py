@@ -30,7 +30,11 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield peak(job, apart, MEMORY_MEGABYTES)
 
     def context(name: str, matches: int) -> Command:
-        return Command(name, tools.kseek("grep", "lz4", '"customer":[0-9]*999,', "--in", "value", "-C", "5", "-n", str(matches)), digest)
+        return Command(
+            name,
+            tools.kseek("grep", "lz4", '"customer":[0-9]*999,', "--in", "value", "-C", "5", "-n", str(matches)),
+            digest,
+        )
 
     commands = [context("kseek", 1000), context("100 matches", 100)]
     times = bench.stopwatch.time((command, run(command)) for command in commands)

@@ -41,7 +41,10 @@ def keys_from(bench: Bench, folder: Path) -> Iterator[Row]:
         file.write_text("\n".join(random.Random(0).sample(keys, count)), encoding="utf-8")
         return bench.tools.get_many("lz4", file, name)
 
-    job, commands = f"`get` of {count:,} keys, `lz4`", [look_up(count, "kseek"), look_up(count // 4, "a quarter of them")]
+    job, commands = (
+        f"`get` of {count:,} keys, `lz4`",
+        [look_up(count, "kseek"), look_up(count // 4, "a quarter of them")],
+    )
     times = bench.stopwatch.time((command, run(command)) for command in commands)
     yield Row(job, times["kseek"], "", at_most(times["kseek"], 3, " s"))
     yield slower(job, times, "kseek", commands[1].name, 4)

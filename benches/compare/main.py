@@ -14,6 +14,7 @@ from pathlib import Path
 import chart
 import comparing
 import decoding
+import engines
 import extremes
 import indexed
 import report
@@ -24,8 +25,27 @@ import static
 import tables
 import threads
 import word_index
-from broker import AVRO, BUSY, FOLLOWED, HOT, MANY, MANY_TENTH, PROTOBUF, TENFOLD, TENTH, TINY, TOPICS, TRACED
-from broker import FULL_RECORDS, OUTPUT, ROOT, Broker, build_java, load, own_broker
+from broker import (
+    AVRO,
+    BUSY,
+    FOLLOWED,
+    FULL_RECORDS,
+    HOT,
+    MANY,
+    MANY_TENTH,
+    OUTPUT,
+    PROTOBUF,
+    ROOT,
+    TENFOLD,
+    TENTH,
+    TINY,
+    TOPICS,
+    TRACED,
+    Broker,
+    build_java,
+    load,
+    own_broker,
+)
 from measure import Baseline, BenchError, Stopwatch, say
 from report import Row
 from rows import Bench, warm_up
@@ -75,6 +95,8 @@ GROUPS = {
     "words": Group(word_index.rows, [TENTH, FOLLOWED]),
     "static": Group(static.rows, [AVRO, PROTOBUF]),
     "service": Group(sharing.rows),
+    "python": Group(engines.python),
+    "spark": Group(engines.spark),
 }
 
 
@@ -97,7 +119,7 @@ def main() -> None:
             load(broker, java, flags.records, ["lz4", *flags.topics, *special])
         tools = Tools(broker, OUTPUT, java, kseek, flags.static, flags.yardstick)
         baseline = Baseline(flags.baseline, kseek) if flags.baseline else None
-        bench = Bench(tools, Stopwatch(flags.runs, baseline), flags.topics, peers=not flags.no_peers)
+        bench = Bench(tools, Stopwatch(flags.runs, baseline), flags.topics, peers=not flags.no_peers, wheel=flags.wheel)
         if not flags.broker:
             warm_up(bench)
         rows = [row for name in flags.rows for row in measure(name, bench)]
@@ -150,6 +172,7 @@ def parse_flags() -> argparse.Namespace:
     add("--no-peers", action="store_true", help="leave out kcat, franz-go and the Java tools")
     add("--records", type=int, default=FULL_RECORDS, metavar="N", help=f"a topic's size ({FULL_RECORDS})")
     path("--kseek", "FILE", "measure this binary, and build none")
+    path("--wheel", "FILE", "measure this wheel of the Python package, and build none")
     path("--static", "FILE", "the static musl build, to compare with the other")
     path("--yardstick", "FILE", "a program that does the least each job needs; see Tools.yardstick")
     path("--baseline", "FILE", "an earlier kseek, to compare every timed job with")

@@ -80,9 +80,9 @@ class Stopwatch:
     def race(self, *commands: Command, beside: Command | None = None) -> dict[str, float]:
         """Returns each command's median time, by name, provided that all but `beside` give one answer."""
         first = [run(command) for command in commands]
-        for command, result in zip(commands, first):
+        for command, result in zip(commands, first, strict=True):
             check(command, result, first[0].answer)
-        return self.time([*zip(commands, first), *([(beside, run(beside))] if beside else [])])
+        return self.time([*zip(commands, first, strict=True), *([(beside, run(beside))] if beside else [])])
 
     def time(self, warmed: Iterable[tuple[Command, Run]]) -> dict[str, float]:
         """Times commands that have each run once, holding each to its first answer."""

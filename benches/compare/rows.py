@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from broker import TENTH
 from chart import Panel
@@ -25,9 +26,12 @@ class Bench:
     stopwatch: Stopwatch
     topics: list[str]
     peers: bool
+    wheel: Path | None
     panels: list[Panel] = field(default_factory=list)
 
-    def race(self, title: str, ours: list[Command], peers: list[Command], beside: Command | None = None) -> dict[str, float]:
+    def race(
+        self, title: str, ours: list[Command], peers: list[Command], beside: Command | None = None
+    ) -> dict[str, float]:
         """Times the commands, and charts them if there are peers among them."""
         peers = peers if self.peers else []
         times = self.stopwatch.race(*ours, *peers, beside=beside)

@@ -32,12 +32,14 @@ def rows(bench: Bench) -> Iterator[Row]:
     features = ["--no-default-features", "--features", "cluster,fast-crc,index,lz4"]
     subprocess.run(["cargo", "build", "--quiet", "--release", *features, "--example", "service"], cwd=ROOT, check=True)
     offsets = words(bench.tools, "table", "lz4", "--format", r"%k %o\n")
-    latest = list(zip(offsets[::2], offsets[1::2]))
+    latest = list(zip(offsets[::2], offsets[1::2], strict=True))
 
     job, recent = "200 look-ups on one client, 50 at a time", dict(latest[-200_000::1000])
     crowd, lone = (serve(bench, recent, at_once) for at_once in [50, 1])
     verdict = at_most(crowd.peak_megabytes, round(BUDGET_MEGABYTES + IDLE_MEGABYTES), " MB")
-    yield Row(f"{job}: peak memory", f"{crowd.peak_megabytes:.0f} MB", f"one at a time: {lone.peak_megabytes:.0f} MB", verdict)
+    yield Row(
+        f"{job}: peak memory", f"{crowd.peak_megabytes:.0f} MB", f"one at a time: {lone.peak_megabytes:.0f} MB", verdict
+    )
     verdict = at_most(crowd.peak_threads, lone.peak_threads, " threads")
     yield Row(f"{job}: threads", str(crowd.peak_threads), f"one at a time: {lone.peak_threads}", verdict)
 

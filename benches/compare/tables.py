@@ -35,7 +35,9 @@ def parquet(bench: Bench, topic: str, folder: Path) -> Command:
     """It prints nothing, so its answer is the size of its file, which is the same in every run."""
     file = folder / "export.parquet"
     argv = bench.tools.kseek("read", topic, "--parquet", str(file))
-    return Command("kseek", argv, lambda lines: (list(lines), file.stat().st_size), prepare=lambda: file.unlink(missing_ok=True))
+    return Command(
+        "kseek", argv, lambda lines: (list(lines), file.stat().st_size), prepare=lambda: file.unlink(missing_ok=True)
+    )
 
 
 def described_records(lines: Iterable[bytes]) -> int:

@@ -37,7 +37,9 @@ def shares(bench: Bench) -> Iterator[Row]:
 def share(job: str, command: Command, most_percent: float) -> Row:
     busiest, total = busiest_thread(command.with_flags(*THREADS))
     verdict = at_most(100 * busiest / total, most_percent, "%")
-    return Row(f"CPU time of the busiest thread, `--threads 16`: {job}", busiest, f"all threads: {duration(total)}", verdict)
+    return Row(
+        f"CPU time of the busiest thread, `--threads 16`: {job}", busiest, f"all threads: {duration(total)}", verdict
+    )
 
 
 def memory(bench: Bench) -> Iterator[Row]:

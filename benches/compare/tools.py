@@ -198,13 +198,15 @@ class Tools:
         argv += ["--bootstrap-server", self.broker.address, "--topic", topic]
         argv += ["--max-messages", str(self.broker.records(topic)), "--timeout-ms", "60000"]
         argv += ["--command-property", "enable.auto.commit=false"]
-        for field in ["timestamp=true", "partition=true", "offset=true", "key=true", "value=false"]:
-            argv += ["--formatter-property", f"print.{field}"]
+        for setting in ["timestamp=true", "partition=true", "offset=true", "key=true", "value=false"]:
+            argv += ["--formatter-property", f"print.{setting}"]
         parse = latest_of(rb"CreateTime:(?P<T>\d+)\tPartition:(?P<p>\d+)\tOffset:(?P<o>\d+)")
         return Command("console consumer | grep", argv, parse, pipe=["grep", "-Fw", key])
 
     def python_decoded(self, topic: str, name: str) -> Command:
-        script = ". scripts/lib/common.sh && python_tools schema-peer confluent-kafka fastavro grpcio-tools orjson protobuf"
+        script = (
+            ". scripts/lib/common.sh && python_tools schema-peer confluent-kafka fastavro grpcio-tools orjson protobuf"
+        )
         python = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip() + "/python"
         argv = [python, str(PEERS / "schema_reader.py"), self.broker.address, topic, str(SCHEMAS[topic][1])]
         # It prints too slowly for the reading of its output to hold it up, so it is not `bulk`.

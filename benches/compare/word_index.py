@@ -64,7 +64,9 @@ def rare_id(bench: Bench, indexed: Tools) -> Iterator[Row]:
     verdict = at_most(100 * size / stored, 1, "%")
     yield Row(f"{job}: bytes read", f"{size / 1024:.1f} KiB", f"{stored / 1e6:.1f} MB stored", verdict)
 
-    times = bench.stopwatch.time((command, run(command)) for command in [ours, read(indexed, TENTH, *flags, name=SMALL)])
+    times = bench.stopwatch.time(
+        (command, run(command)) for command in [ours, read(indexed, TENTH, *flags, name=SMALL)]
+    )
     yield slower(f"{job}: ten times the records", times, "kseek", SMALL, 1.5)
 
 
@@ -87,7 +89,9 @@ def window(bench: Bench, indexed: Tools) -> Iterator[Row]:
     yield faster(job, times, "kseek", UNAIDED, None)
 
     size, own = bytes_read(indexed, *flags), sum(batch.size for batch in batches if batch.oldest < since + WINDOW_MS)
-    yield Row(f"{job}: bytes read", f"{size / 1e6:.1f} MB", f"{own / 1e6:.1f} MB in the window", at_most(size / own, 1.5))
+    yield Row(
+        f"{job}: bytes read", f"{size / 1e6:.1f} MB", f"{own / 1e6:.1f} MB in the window", at_most(size / own, 1.5)
+    )
 
 
 def following(tools: Tools) -> Iterator[Row]:
@@ -133,7 +137,9 @@ def write_steadily(tools: Tools, lines: list[bytes]) -> None:
 
 
 def wait_until_indexed(tools: Tools, offsets: int) -> None:
-    listing = Command("kseek", tools.kseek("index", "--list", "--json"), lambda lines: json.loads(b"".join(lines))["offsets"])
+    listing = Command(
+        "kseek", tools.kseek("index", "--list", "--json"), lambda lines: json.loads(b"".join(lines))["offsets"]
+    )
     deadline = time.monotonic() + GIVE_UP_SECONDS
     while run(listing).answer != offsets:
         if time.monotonic() > deadline:

@@ -4,6 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/kseek-dev
 export root cache
+# The Python binding uses only the stable ABI, so cargo needs no interpreter to build it.
+export PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1
 # For a JVM that lives for seconds or minutes.
 quick_java="-Xms256m -XX:MetaspaceSize=128m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
 
@@ -107,6 +109,26 @@ python_tools() {
     echo "$*" >"$environment/requirements"
   fi
   echo "$environment/bin"
+}
+
+# Prints the bin directory of an environment for the Python package's tests and benchmarks.
+python_test_tools() {
+  local requirements
+  read -rd '' -a requirements <"$root/python/tests/requirements.txt" || true
+  python_tools test "${requirements[@]}"
+}
+
+# Prints the jars of Spark's own Kafka source, with commas between them.
+spark_kafka_jars() {
+  local spark artifact jars
+  spark=$(sed -n 's/^pyspark==//p' "$root/python/tests/requirements.txt")
+  jars=$("$root/scripts/kafka" classpath) || return
+  jars=("${jars%/*}"/kafka-clients-*.jar)
+  for artifact in org.apache.spark:spark-{sql,token-provider}-kafka-0-10_2.13:"$spark" org.apache.commons:commons-pool2:2.12.1; do
+    artifact=$("$root/scripts/kafka" jar "$artifact") || return
+    jars+=("$artifact"/*.jar)
+  done
+  (IFS=, && echo "${jars[*]}")
 }
 
 is_listening() { (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.type import money_pb2
 
-START = datetime(2026, 1, 1, tzinfo=timezone.utc)
+START = datetime(2026, 1, 1, tzinfo=UTC)
 BY_TOPIC = {"subject.name.strategy": confluent.topic_subject_name_strategy}
 BY_RECORD = {"subject.name.strategy": confluent.topic_record_subject_name_strategy}
 IN_HEADER = {"schema.id.serializer": confluent.header_schema_id_serializer}

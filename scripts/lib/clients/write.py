@@ -71,7 +71,7 @@ def current_formats() -> list[Request]:
 
     producer, topic = len(CODECS), "java-transactions.none"
     requests += [{"op": "producer", "settings": {"transactional.id": topic}}, create(topic)]
-    for batch, ending in zip(batches("none"), ["commit", "commit", "abort"]):
+    for batch, ending in zip(batches("none"), ["commit", "commit", "abort"], strict=False):
         requests += [send(producer, topic, batch), {"op": ending, "producer": producer}]
     return requests
 

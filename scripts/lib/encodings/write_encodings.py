@@ -14,7 +14,7 @@ import tempfile
 import urllib.error
 import urllib.request
 import uuid
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -30,7 +30,7 @@ from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from jpype import JClass
 
-START = int(datetime(2026, 1, 1, tzinfo=timezone.utc).timestamp()) * 1000
+START = int(datetime(2026, 1, 1, tzinfo=UTC).timestamp()) * 1000
 MINUTE = 60_000
 BY_TOPIC = {"subject.name.strategy": confluent.topic_subject_name_strategy}
 PARCELS: list[dict[str, Any]] = [
@@ -324,9 +324,7 @@ def write_dead_letters(writer: Writer) -> None:
         recoverer.accept(failed, error)
         origin = {"topic": "orders", "partition": partition, "offset": offset, "timestamp": time}
         named = {f"kafka_dlt-original-{name}": item for name, item in origin.items()}
-        writer.expected[topic].append(
-            {"partition": 0, "offset": number, "key": key, "value": value, "headers": named}
-        )
+        writer.expected[topic].append({"partition": 0, "offset": number, "key": key, "value": value, "headers": named})
 
 
 def write_containers(writer: Writer) -> None:

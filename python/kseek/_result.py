@@ -1,0 +1,130 @@
+"""The records of `read` or `table`."""
+
+import copy
+import json
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+from . import _kseek
+from ._arguments import Argument
+from ._errors import ArgumentError
+from ._per_process import PerProcess
+from ._record import Record
+from ._source import Source
+
+
+class Range(NamedTuple):
+    """Some offsets of one partition. The start is included, and the end is not."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int
+
+
+class Result:
+    """Records between fixed ends, which are read from the source each time that they are used.
+
+    Iterate over it for `Record`s, or give it to DuckDB, Polars, pandas or pyarrow as a table. A
+    pickle holds the arguments, the ends and the types, and no record.
+    """
+
+    ranges: list[Range]
+    """The offsets that it covers."""
+
+    def __init__(self, source: Source, topics: str, arguments: Sequence[Argument], description: str | None) -> None:
+        self._source, self._topics, self._description = source, topics, description
+        self._native: PerProcess[_kseek.Search] = PerProcess()
+        search = self._native.get(lambda: source.search(topics, arguments))
+        self.ranges = [Range(*it) for it in search.fix_ends()]
+        self._arguments = [self._with_group_fixed(argument) for argument in arguments]
+
+    def __iter__(self) -> Iterator[Record]:
+        return chain.from_iterable(self._search().read())
+
+    def count(self) -> int:
+        """Counts the records, which is much faster than iterating over them."""
+        return self._search().count()
+
+    def describe(self) -> dict[str, Any]:
+        """The formats, fields and types of the records, as `kseek describe --json` prints them.
+
+        Only the first call reads the records, and the columns' types come from that same pass. Give
+        the result to a later `read` as its `description` to spare it the pass.
+        """
+        description: dict[str, Any] = json.loads(self._described())
+        return description
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """A new stream of Arrow record batches. Its types are kseek's, whatever schema is requested."""
+        return self._search().stream(self._types(), is_foreground())
+
+    def split(self, tasks: int, *, min_records: int = 1, compacted: bool = False) -> list[Self]:
+        """Cuts the records into at most this many results of like size, for other processes to read.
+
+        They all have the same columns. Each gives the same records every time, or else raises
+        `LogChangedError`. A table, or a result with a limit, stays in one piece. There are fewer
+        results if each would otherwise read fewer than `min_records`.
+
+        The records of a compacted log have to be counted first. That happens by itself if kseek has
+        seen that the log is compacted, and always with `compacted`.
+        """
+        if tasks < 1:
+            raise ArgumentError("tasks: expected 1 or more")
+        self._types()
+        parts = []
+        for task, ranges in self._search().split(tasks, max(min_records, 1), compacted):
+            part = self._with([Argument("task", None, task.encode())])
+            part.ranges = [Range(*it) for it in ranges]
+            parts.append(part)
+        return parts
+
+    def __repr__(self) -> str:
+        offsets = sum(it.end - it.start for it in self.ranges)
+        return f"<kseek.Result of {self._topics!r}: {offsets} offsets in {len(self.ranges)} partitions>"
+
+    def _with(self, arguments: Sequence[Argument], replacing: str | None = None) -> Self:
+        """The same ends and types, with more arguments, and without the earlier ones of one name."""
+        result = copy.copy(self)
+        result._arguments = [*(it for it in self._arguments if it.name != replacing), *arguments]
+        result._native = PerProcess()
+        return result
+
+    def _has(self, name: str) -> bool:
+        return any(it.name == name and it.value.lower() != b"false" for it in self._arguments)
+
+    def _search(self) -> _kseek.Search:
+        def open_again() -> _kseek.Search:
+            search = self._source.search(self._topics, self._arguments)
+            if not self._has("task"):
+                search.fix_ends_at(self.ranges)
+            return search
+
+        return self._native.get(open_again)
+
+    def _described(self) -> str:
+        if self._description is None:
+            self._description = self._search().describe()
+        return self._description
+
+    def _types(self) -> str | None:
+        return None if self._has("raw") else self._described()
+
+    def _with_group_fixed(self, argument: Argument) -> Argument:
+        """Replaces a consumer group by the offsets that it has now, since it may move on."""
+        if argument.name not in ("start", "end") or not argument.value.startswith(b"group:"):
+            return argument
+        offsets = " ".join(f"{it.topic}:{it.partition}:{getattr(it, argument.name)}" for it in self.ranges)
+        return argument._replace(value=offsets.encode())
+
+
+def is_foreground() -> bool:
+    """Whether Ctrl-C is meant to end what this thread is doing.
+
+    That is so on the main thread, and on a thread that Python did not start, such as DuckDB's.
+    """
+    background = {it.ident for it in threading.enumerate() if it is not threading.main_thread()}
+    return signal.getsignal(signal.SIGINT) is signal.default_int_handler and threading.get_ident() not in background

@@ -1,0 +1,9 @@
+"""`spark.read.format("kseek")`, on PySpark's data source API.
+
+`load()` fixes the ends, the schema and the tasks on the driver, once. Every query of that DataFrame
+then reads the same records.
+"""
+
+from ._source import KseekDataSource, register
+
+__all__ = ["KseekDataSource", "register"]

@@ -1,0 +1,70 @@
+"""Turns Spark's options, which are all text, into the arguments of `connect`, `read` and `table`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import ArgumentError
+from .._options import ConnectOptions
+
+SECRETS = {"schema_registry_user", "schema_registry_token"}
+# These may have a login before an `@`.
+ADDRESSES = {"schema_registry", "socks5"}
+MAPPINGS = {"where", "key_where", "header", "header_format", "map_broker"}
+LISTS = {"fields", "columns", "log_dir", "avro_schema", "proto", "proto_path", "key_avro_schema", "key_proto"}
+
+
+@dataclass
+class Options:
+    topics: str
+    connect: dict[str, Any]
+    read: dict[str, Any]
+    is_table: bool
+    tasks: int | None
+    is_compacted: bool
+    pushes_filters: bool
+
+
+def parse(options: Mapping[str, str]) -> Options:
+    """No error repeats a value."""
+    rest = {name.lower(): text for name, text in options.items()}
+    for name, text in rest.items():
+        is_property = "." in name or (name == "config" and any(mark in text for mark in "{="))
+        if is_property or name in SECRETS or (name in ADDRESSES and "@" in text):
+            raise ArgumentError(
+                f"{name}: Spark shows its options in plans and logs, so they cannot hold logins or client "
+                "properties; use a profile or a config file, or give a connection to kseek.spark.register"
+            )
+    # `load("orders")` sets `path`.
+    topics = [rest.pop(name) for name in ("topic", "path") if name in rest]
+    if len(topics) != 1:
+        raise ArgumentError('name the topics once, as in load("orders")')
+    tasks = rest.pop("tasks", None)
+    if tasks is not None and not tasks.isdecimal():
+        raise ArgumentError("tasks: expected 1 or more")
+    is_table, is_compacted, pushes_filters = (pop_switch(rest, it) for it in ("table", "compacted", "push_filters"))
+
+    arguments = {name: value(name, text) for name, text in rest.items()}
+    connect = {name: arguments.pop(name) for name in rest if name in {"brokers", *ConnectOptions.__annotations__}}
+    count = None if tasks is None else int(tasks)
+    return Options(topics[0], connect, arguments, is_table, count, is_compacted, pushes_filters)
+
+
+def pop_switch(options: dict[str, str], name: str) -> bool:
+    text = options.pop(name, "false").lower()
+    if text not in ("true", "false"):
+        raise ArgumentError(f"{name}: expected true or false")
+    return text == "true"
+
+
+def value(name: str, text: str) -> object:
+    if name in LISTS:
+        return [item.strip() for item in text.split(",")]
+    if (name in MAPPINGS or name == "description") and text.startswith("{"):
+        try:
+            # As floats, numbers could lose digits.
+            return json.loads(text, parse_float=None if name == "description" else str)
+        except ValueError as error:
+            raise ArgumentError(f"{name}: {error}") from None
+    return text

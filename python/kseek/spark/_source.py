@@ -1,0 +1,95 @@
+"""The data source, and its readers."""
+
+from collections.abc import Iterable, Iterator, MutableMapping
+from typing import ClassVar
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql.datasource import DataSource, DataSourceReader, Filter, InputPartition
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
+
+from .._arguments import Argument
+from .._connection import Connection, connect
+from .._result import Result
+from . import _filters, _options, _types
+
+RECORDS_PER_TASK = 500_000
+MOST_TASKS = 10_000
+
+
+class KseekDataSource(DataSource):
+    """The format `kseek`. Spark makes one for each `load()`, and pickles it for every query."""
+
+    connection: ClassVar[Connection | None] = None
+
+    @classmethod
+    def name(cls) -> str:
+        return "kseek"
+
+    def __init__(self, options: MutableMapping[str, str]) -> None:
+        super().__init__(options)
+        parsed = _options.parse(options)
+        # A registered connection's login must go to no host that an option names.
+        kafka = self.connection if self.connection and not parsed.connect else connect(**parsed.connect)
+        result = (kafka.table if parsed.is_table else kafka.read)(parsed.topics, **parsed.read)
+        self.columns = pa.RecordBatchReader.from_stream(result).schema
+        count, least = (MOST_TASKS, RECORDS_PER_TASK) if parsed.tasks is None else (parsed.tasks, 1)
+        self.tasks = result.split(count, min_records=least, compacted=parsed.is_compacted)
+        self.pushes_filters = parsed.pushes_filters
+
+    def schema(self) -> StructType:
+        return _types.spark_schema(self.columns)
+
+    def reader(self, schema: StructType) -> DataSourceReader:
+        """`schema` is kseek's own, or the part of it that was given to `spark.read.schema`."""
+        reader = FilteringReader if self.pushes_filters else Reader
+        return reader(self.tasks, self.columns, schema)
+
+
+def register(spark: SparkSession, connection: Connection | None = None) -> None:
+    """Has this session read with `connection`, unless a read's options name a source.
+
+    The connection reaches the executors in a pickle, which Spark shows in no plan and no log.
+    """
+    spark.dataSource.register(type(KseekDataSource.__name__, (KseekDataSource,), {"connection": connection}))
+
+
+class Reader(DataSourceReader):
+    def __init__(self, tasks: list[Result], columns: pa.Schema, schema: StructType) -> None:
+        self.tasks, self.columns = tasks, columns
+        self.target = to_arrow_schema(schema, timezone="UTC")
+        names = _types.chosen_columns(columns, schema)
+        self.arguments = [Argument("columns", None, name.encode()) for name in names]
+
+    def partitions(self) -> list[InputPartition]:
+        return [InputPartition(task) for task in self.tasks]
+
+    def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
+        # Spark makes up a partition if there is none.
+        if partition.value is None:
+            return
+        for batch in pa.RecordBatchReader.from_stream(partition.value._with(self.arguments, replacing="columns")):
+            yield _types.convert(batch, self.target)
+
+    def __getstate__(self) -> dict[str, object]:
+        # Every executor gets this reader, and needs only the task in its own partition.
+        return vars(self) | {"tasks": []}
+
+
+class FilteringReader(Reader):
+    """Reads only the records that may pass Spark's filters.
+
+    Spark keeps one reader for all the scans of a DataFrame, which is the last one that it gave
+    filters to. A scan with other filters, or with none, would then lose rows. So this is opt-in.
+    """
+
+    def pushFilters(self, filters: list[Filter]) -> Iterable[Filter]:
+        first = self.tasks[0]
+        # A limit counts the records that pass kseek's filters, and flat columns have other names.
+        if not (first._has("limit") or first._has("fields")):
+            description = None if first._has("raw") else first.describe()
+            self.arguments += _filters.arguments(filters, self.columns, description)
+            self.tasks = [task for task in self.tasks if _filters.may_match(filters, task.ranges)]
+        # Spark tests each row again, so kseek only has to keep every row that passes.
+        return filters

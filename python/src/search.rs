@@ -1,0 +1,139 @@
+//! The class `Search`: an open search, with a method for each thing that Python asks of it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kseek::search::{Description, KeyLookup, SplitOptions};
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use crate::argument::Argument;
+use crate::call::Call;
+use crate::error::{Failure, Result};
+use crate::process_local::ProcessLocal;
+use crate::records::Records;
+use crate::request::Request;
+use crate::source::Source;
+use crate::stream;
+
+/// A topic, a partition, and the start and the end of its offsets.
+type Range = (String, i32, i64, i64);
+
+#[pyclass(frozen, module = "kseek._kseek")]
+pub(crate) struct Search {
+    request: ProcessLocal<Arc<Request>>,
+    /// The call that opened the search. All later ones share its warnings.
+    opening: Call,
+}
+
+#[pymethods]
+impl Search {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        source: &Source,
+        topics: String,
+        arguments: Vec<Argument>,
+    ) -> PyResult<Self> {
+        let (open, opening) = (source.0.get()?.clone(), Call::default());
+        let call = opening.clone();
+        let request = opening.run(py, move || Request::open(&open, &topics, &arguments, &call))?;
+        Ok(Self { request: ProcessLocal::new(Arc::new(request)), opening })
+    }
+
+    fn get(&self, py: Python<'_>, keys: Vec<Vec<u8>>) -> PyResult<Records> {
+        self.run(py, |request, call| {
+            let lookup = request.search.get(keys).map_err(Failure::in_arguments)?;
+            Records::new(call, lookup, KeyLookup::is_ready, request.decoding())
+        })
+    }
+
+    fn read(&self, py: Python<'_>) -> PyResult<Records> {
+        self.run(py, |request, call| {
+            Records::new(call, request.search.read()?, |it| it.is_ready(), request.decoding())
+        })
+    }
+
+    fn fix_ends(&self, py: Python<'_>) -> PyResult<Vec<Range>> {
+        self.run(py, |request, _| {
+            let summary = request.search.fix_ends().map_err(Failure::in_arguments)?;
+            let parts = summary.partitions().iter();
+            Ok(ranges(parts.map(|part| (part.topic(), part.partition(), part.range()))))
+        })
+    }
+
+    fn fix_ends_at(&self, ranges: Vec<Range>) -> PyResult<()> {
+        let ends = ranges.iter().map(|(topic, partition, _, end)| (&**topic, *partition, *end));
+        self.request.get()?.search.fix_ends_at(ends);
+        Ok(())
+    }
+
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        self.run(py, |request, _| Ok(request.search.count()?.certain()?))
+    }
+
+    /// Returns JSON.
+    fn describe(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |request, _| Ok(request.search.describe()?.certain()?.to_json()))
+    }
+
+    /// Returns each task as text, with its ranges.
+    fn split(
+        &self,
+        py: Python<'_>,
+        max_tasks: usize,
+        min_records: u64,
+        is_compacted: bool,
+    ) -> PyResult<Vec<(String, Vec<Range>)>> {
+        let options = SplitOptions::new(max_tasks).min_records(min_records);
+        self.run(py, move |request, _| {
+            let tasks =
+                request.search.split(if is_compacted { options.compacted() } else { options });
+            Ok(tasks?.iter().map(|task| (task.to_string(), ranges(task.ranges()))).collect())
+        })
+    }
+
+    /// `description` is JSON. Ctrl-C ends a stream that `is_foreground` on whichever thread reads it.
+    fn stream<'py>(
+        &self,
+        py: Python<'py>,
+        description: Option<String>,
+        is_foreground: bool,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        let (batches, call) = self.run(py, |request, call| {
+            let mut options = request.arrow;
+            if let Some(json) = description {
+                options = options
+                    .description(Description::from_json(&json).map_err(Failure::in_arguments)?);
+            }
+            Ok((request.search.arrow(options).map_err(Failure::in_arguments)?, call.clone()))
+        })?;
+        stream::capsule(py, call, batches, is_foreground)
+    }
+}
+
+impl Search {
+    /// Runs `work` in a new call, on a handle to the search that only this call can cancel.
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(Request, &Call) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let call = self.opening.next_call();
+        let Request { search, is_raw, arrow } = &**self.request.get()?;
+        let search = search.cancel_on(call.cancel_flag.clone());
+        let request = Request { search, is_raw: *is_raw, arrow: arrow.clone() };
+        call.clone().run(py, move || work(request, &call))
+    }
+}
+
+fn ranges<'a>(ranges: impl Iterator<Item = (&'a str, i32, std::ops::Range<i64>)>) -> Vec<Range> {
+    ranges.map(|(topic, partition, it)| (topic.into(), partition, it.start, it.end)).collect()
+}
+
+/// Returns the JSON of the description in a file.
+#[pyfunction]
+pub(crate) fn load_description(py: Python<'_>, path: PathBuf) -> PyResult<String> {
+    Call::default()
+        .run(py, || Description::load(path).map(|it| it.to_json()).map_err(Failure::in_arguments))
+}
