@@ -14,6 +14,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::errors::distinct;
 use super::file_chain::ChainSource;
 use super::folder::Index;
 use super::gaps::ReplicaId;
@@ -453,7 +454,7 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
         let BuildState { partitions, faults } = &*lock(self);
         let skipped = |it: &PartitionBuild| it.result.read.start.abs_diff(it.result.offsets.start);
         summary.indexed_offsets = partitions.iter().map(skipped).sum();
-        summary.index_faults = faults.clone();
+        summary.index_faults = distinct(faults);
         summary.index_build_reads = partitions.iter().map(|it| it.result.read()).collect();
     }
 }

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::Path;
 
+use foldhash::HashSet;
+
 use crate::error::{Error, ErrorKind};
 
 pub(super) fn damaged(path: &Path, cause: &str) -> Error {
@@ -23,4 +25,11 @@ pub(super) fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
         let message = format!("cannot write the index: {cause}");
         Error::new(ErrorKind::Io, message).at_path(path).caused_by(cause)
     }
+}
+
+/// The faults without their repeats. Every file of a topic that has been made again gives the same
+/// one, and so does a file that is searched twice.
+pub(super) fn distinct(faults: &[Error]) -> Vec<Error> {
+    let mut messages = HashSet::default();
+    faults.iter().filter(|fault| messages.insert(fault.to_string())).cloned().collect()
 }

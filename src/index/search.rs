@@ -8,8 +8,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashSet;
-
+use super::errors::distinct;
 use super::hits::Hits;
 use super::lookup::{Lookup, PartitionHits, Questions};
 use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex, TimeLimits};
@@ -66,9 +65,6 @@ pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn
     });
     let (partitions, file_faults): (_, Vec<_>) = results.into_iter().unzip();
     faults.extend(file_faults.into_iter().flatten());
-    // A file that is searched for both terms and times gives its fault twice.
-    let mut messages = HashSet::default();
-    faults.retain(|fault| messages.insert(fault.to_string()));
     Some(Box::new(IndexSearch { partitions, indexed_offsets: 0, faults }))
 }
 
@@ -160,7 +156,7 @@ impl SkipIndex for IndexSearch {
 
     fn report(&self, summary: &mut Summary) {
         summary.indexed_offsets = self.indexed_offsets;
-        summary.index_faults = self.faults.clone();
+        summary.index_faults = distinct(&self.faults);
     }
 }
 

@@ -22,8 +22,7 @@ pub(super) enum TextPattern {
         clones: Box<ThreadLocal<Regex>>,
     },
     /// The same pattern with ASCII and with Unicode word boundaries. Unicode boundaries are slow,
-    /// and never match next to invalid UTF-8, so they are checked only for valid text that is not
-    /// ASCII.
+    /// so they are checked only in text that is not ASCII, and has a match with the others.
     Word {
         ascii: Box<Self>,
         unicode: Box<Self>,
@@ -91,9 +90,8 @@ impl TextPattern {
         match self {
             Self::Literal(finder) => contains(bytes, finder),
             Self::Regex { regex, clones, .. } => clones.get_or(|| regex.clone()).is_match(bytes),
-            Self::Word { ascii, unicode } => {
-                ascii.is_in(bytes)
-                    && (bytes.is_ascii() || str::from_utf8(bytes).is_err() || unicode.is_in(bytes))
+            Self::Word { ascii, .. } => {
+                ascii.is_in(bytes) && (bytes.is_ascii() || self.find_iter(bytes).next().is_some())
             }
         }
     }
@@ -110,12 +108,27 @@ impl TextPattern {
             Self::Regex { regex, clones, .. } => {
                 Box::new(clones.get_or(|| regex.clone()).find_iter(bytes).map(|it| it.range()))
             }
+            Self::Word { ascii, .. } if bytes.is_ascii() => ascii.find_iter(bytes),
+            Self::Word { unicode, .. } if str::from_utf8(bytes).is_ok() => unicode.find_iter(bytes),
+            // Unicode boundaries never match next to invalid UTF-8, so that is replaced. A pattern
+            // that asks for such bytes can then be found only with ASCII boundaries.
             Self::Word { ascii, unicode } => {
-                let is_beyond_ascii = !bytes.is_ascii() && str::from_utf8(bytes).is_ok();
-                if is_beyond_ascii { unicode } else { ascii }.find_iter(bytes)
+                let text = without_invalid_utf8(bytes);
+                let has_invalid = |at: &Range<usize>| bytes[at.clone()] != text[at.clone()];
+                let mut found = Vec::from_iter(unicode.find_iter(&text));
+                found.extend(ascii.find_iter(bytes).filter(has_invalid));
+                found.sort_by_key(|at| at.start);
+                found.dedup_by(|next, before| next.start < before.end);
+                Box::new(found.into_iter())
             }
         }
     }
+}
+
+/// A copy in which each byte that is not part of a character is ASCII's substitute character.
+fn without_invalid_utf8(bytes: &[u8]) -> Vec<u8> {
+    let chunks = bytes.utf8_chunks();
+    chunks.flat_map(|it| it.valid().bytes().chain(it.invalid().iter().map(|_| 0x1a))).collect()
 }
 
 /// The error for a text that cannot be searched for as words.
@@ -140,6 +153,14 @@ fn contains(bytes: &[u8], finder: &Finder<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_letter_beyond_ascii_continues_a_word_beside_invalid_bytes_too() {
+        let has = |word, bytes: &[u8]| TextPattern::word(word, false).unwrap().is_in(bytes);
+        assert!(!has("rich", "Zürich".as_bytes()) && !has("rich", b"\xffZ\xc3\xbcrich"));
+        assert!(has("Zürich", b"\xffZ\xc3\xbcrich\xfe") && has("rich", b"Z\xfcrich"));
+        assert!(has("rich", b"\xffZ\xc3\xbcrich rich") && has(r"(?-u:a\xffb)", b"\xc3\xbc a\xffb"));
+    }
 
     #[test]
     fn literals_are_found_at_every_length() {

@@ -125,7 +125,7 @@ Examples:
   kseek index '*' --on words               for --word TEXT, and grep -w
   kseek index orders --on header:trace-id  for --header trace-id=VALUE
   kseek index orders --on /customer        for --where /customer=VALUE
-  kseek index 'orders*' --follow           keep them current until stopped
+  kseek index '*' --on words --follow      keep it current until stopped
   kseek index --list                       what is indexed, and how far behind
   kseek index orders --drop                delete its indexes
 
