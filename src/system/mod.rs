@@ -1,5 +1,6 @@
 //! Threads, buffers and files, for the code that runs an engine.
 
+mod allocator;
 mod background;
 mod buffers;
 mod file;
@@ -10,6 +11,7 @@ mod sorted_merge;
 mod threads;
 mod workers;
 
+pub(crate) use allocator::keep_freed_memory;
 pub(crate) use background::Background;
 pub(crate) use buffers::Buffers;
 pub(crate) use file::read_at;

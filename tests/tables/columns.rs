@@ -157,3 +157,22 @@ fn nulls_count_towards_the_size_of_a_batch_and_of_a_row() {
     let error = Log::of(&values).arrow(ArrowOptions::new()).last().unwrap().unwrap_err();
     assert_eq!(error.message(), "as a row, the record takes more than the memory limit");
 }
+
+#[test]
+fn headers_with_ever_new_names_are_counted_together() {
+    let record = |at: i64| Rec {
+        headers: vec![(format!("h{:04}", at * 7 % 1500).into(), None)],
+        ..Rec::new(at, 0, "k", "v")
+    };
+    let log = Log::new();
+    log.write(0, &Vec::from_iter((0..3000).map(record)));
+    let search = log.search_with(|it| it.query(kseek::Query::forward().fetch_size(20_000)));
+    let json = search.describe().unwrap().certain().unwrap().to_json();
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let listed = json["headers"].as_array().unwrap();
+    assert!(listed.iter().all(|header| header["count"] == 2));
+    assert_eq!(
+        (listed.len(), &listed[999]["name"], &json["other_headers"]),
+        (1000, &json!("h0999"), &json!(1000))
+    );
+}

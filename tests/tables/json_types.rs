@@ -161,3 +161,22 @@ fn values_that_are_mostly_plain_stay_as_they_are() {
     let log = Log::of([&b"a"[..], b"\xff"]);
     assert_eq!(column(log.arrow(ArrowOptions::new()), "value"), json!(["61", "ff"]));
 }
+
+#[test]
+fn records_of_one_shape_may_differ_in_any_scalar() {
+    let scalars =
+        ["1", "-22.5", r#""a\nb""#, "null", "true", r#""\ud83d""#, "[1]", "{}", "1e999", r#""""#];
+    let document =
+        |a: &str, b: &str| format!(r#" {{"\u0061" : {a}, "l":[{{"b":{b}}},{{}}], "z":7}}"#);
+    let pairs = scalars.iter().flat_map(|a| scalars.map(|b| [("0", "0"), ("0", "0"), (*a, b)]));
+    let pairs = Vec::from_iter([("0", "0"); 50].into_iter().chain(pairs.flatten()));
+    let mut values = Vec::from_iter(pairs.iter().map(|(a, b)| document(a, b)));
+    values.push(document("1", "01"));
+    let log = Log::of(values);
+    let rows = rows(log.arrow(fields("value")));
+    let cell = |json: &str| if json == "null" { json!(null) } else { json!(json) };
+    for (row, (a, b)) in rows.iter().zip(&pairs) {
+        assert_eq!(row["value"], json!({"a": cell(a), "l": [{"b": cell(b)}, {"b": null}], "z": 7}));
+    }
+    assert!(rows[pairs.len()]["value_error"].as_str().unwrap().starts_with("not JSON"));
+}

@@ -28,7 +28,7 @@ use serde_json::value::RawValue;
 pub(super) use self::parser::{Name, Valid};
 pub(crate) use self::paths::Step;
 pub(super) use self::paths::{PathNode, PathTree, Span};
-pub(crate) use self::tokens::same_bytes;
+pub(super) use self::shape::Shape;
 use self::tokens::{NotJson, not_finite, without_bom};
 
 /// Validates a document, and sets the span of each path at or below `top`, where the document is

@@ -113,7 +113,8 @@ impl ShapeCache {
     }
 }
 
-pub(super) struct Shape {
+#[derive(Clone)]
+pub(in crate::decode) struct Shape {
     /// The text before each hole, and then the text after the last.
     pieces: Vec<Piece>,
     /// The start and the end of each slot's value.
@@ -122,6 +123,7 @@ pub(super) struct Shape {
     allows_arrays: bool,
 }
 
+#[derive(Clone)]
 struct Piece {
     text: Box<[u8]>,
     /// Where the text starts in the document that was last matched.
@@ -146,7 +148,25 @@ impl Shape {
         spans: &[Span],
         skips_arrays: bool,
     ) -> Option<Self> {
-        let allows_arrays = !tree.has_indexes;
+        Self::new(level, document, spans, !tree.has_indexes, skips_arrays)
+    }
+
+    /// The same for `spans` that may be those of any values, even inside arrays.
+    pub(in crate::decode) fn of_values(
+        level: Level,
+        document: &[u8],
+        spans: &[Span],
+    ) -> Option<Self> {
+        Self::new(level, document, spans, false, false)
+    }
+
+    fn new(
+        level: Level,
+        document: &[u8],
+        spans: &[Span],
+        allows_arrays: bool,
+        skips_arrays: bool,
+    ) -> Option<Self> {
         let mut holes = Vec::new();
         let finder = HoleFinder {
             document,
@@ -174,7 +194,7 @@ impl Shape {
 
     /// Sets the spans, if the document has this shape.
     #[inline]
-    pub(super) fn find(
+    pub(in crate::decode) fn find(
         &mut self,
         level: Level,
         document: &[u8],

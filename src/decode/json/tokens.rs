@@ -106,7 +106,7 @@ const fn repeated(byte: u8) -> u64 {
 
 /// Like `==`, but compares a few bytes with two overlapping loads, and not with a call.
 #[inline(always)]
-pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+pub(in crate::decode) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     #[inline(always)]
     fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()

@@ -79,7 +79,7 @@ impl Kind {
             b'[' => Self::Array,
             b'n' => Self::Null,
             b't' | b'f' => Self::Boolean,
-            _ if json.len() <= f64::DIGITS as usize && is_integer(json) => Self::Integer,
+            _ if is_few_digits(json) => Self::Integer,
             _ => Self::of_number(json),
         }
     }
@@ -88,7 +88,7 @@ impl Kind {
     fn of_number(json: &[u8]) -> Self {
         let is_short = json.len() <= f64::DIGITS as usize;
         if is_short && !json.iter().any(|byte| matches!(byte, b'e' | b'E')) {
-            return Self::Double;
+            return if is_integer(json) { Self::Integer } else { Self::Double };
         }
         let text = str::from_utf8(json).unwrap_or_default();
         if !is_integer(json) {
@@ -121,8 +121,23 @@ impl Kind {
     }
 }
 
-/// Whether a valid JSON number has neither a fraction nor an exponent.
+/// Whether a valid JSON number is 1 to 15 digits and nothing else. Overlapping loads test that with
+/// few branches on its length.
 #[inline(always)]
+fn is_few_digits(json: &[u8]) -> bool {
+    // Every digit has this bit. A sign, a point, an `e`, an `N` and an `I` do not.
+    const BITS: u64 = u64::from_ne_bytes([0x10; 8]);
+    if let Some((&first, &last)) = json.first_chunk().zip(json.last_chunk()) {
+        let both = u64::from_ne_bytes(first) & u64::from_ne_bytes(last);
+        json.len() <= f64::DIGITS as usize && both & BITS == BITS
+    } else if let Some((&first, &last)) = json.first_chunk().zip(json.last_chunk()) {
+        u32::from_ne_bytes(first) & u32::from_ne_bytes(last) & BITS as u32 == BITS as u32
+    } else {
+        json[0] & json[json.len() / 2] & json[json.len() - 1] & BITS as u8 != 0
+    }
+}
+
+/// Whether a valid JSON number has neither a fraction nor an exponent.
 fn is_integer(json: &[u8]) -> bool {
     json.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-'))
 }
@@ -197,10 +212,13 @@ mod tests {
     #[test]
     fn a_number_has_the_narrowest_kind_that_holds_it() {
         for (kind, numbers) in [
-            (Kind::Integer, "0 -0 -7 9007199254740992 -9007199254740992"),
+            (Kind::Integer, "0 -0 -7 12 1234 -1234 123456789 9007199254740992 -9007199254740992"),
             (Kind::LongInteger, "9007199254740993 -9223372036854775808 9223372036854775807"),
             (Kind::BigInteger, "9223372036854775808 -99999999999999999999999999999999999999"),
-            (Kind::Double, "1.0 0.1 1e3 0e999 0.30000000000000004 0.10000000000000001 5e-324"),
+            (
+                Kind::Double,
+                "1.0 0.1 12.25 1234.56789 1E3 1e3 0e999 0.30000000000000004 0.10000000000000001 5e-324",
+            ),
             (Kind::Double, "NaN Infinity -Infinity 1.7976931348623157E308 1.5000000000000000000"),
             (Kind::LongNumber, "1e999 1e-999 3e-324 0.10000000000000003333 9007199254740993.0"),
             (Kind::LongNumber, "100000000000000000000000000000000000000 12345678901234567.89"),

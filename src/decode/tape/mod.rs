@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `read` | Finds out what a key or value holds, and fills the tape |
 //! | `tokenizer`, `writer` | Fill it from JSON text, and from the events of any other encoding |
+//! | `template` | Fills it more quickly from JSON that is shaped like an earlier record's |
 //! | `schema` | Fills it with the types that a schema declares |
 //! | `kind` | The types of values, and which numbers a double holds |
 //! | `value` | Reads it |
@@ -15,6 +16,7 @@
 mod kind;
 mod read;
 mod schema;
+mod template;
 mod token;
 mod tokenizer;
 mod value;

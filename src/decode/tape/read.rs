@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::kind::Kind;
+use super::template::Template;
 use super::token::Token;
 use super::tokenizer::{Placement, tokenize};
 use super::value::Value;
@@ -32,6 +33,7 @@ pub(crate) struct Tape {
     /// The JSON that the tokens refer to. It is empty if that is the content itself.
     pub(super) text: Vec<u8>,
     pub(super) tokens: Vec<Token>,
+    template: Template,
 }
 
 /// A key or value that has been read.
@@ -72,7 +74,7 @@ impl Tape {
     /// Reads the record's key or value, or returns `None` if that is null.
     ///
     /// Fails as [`Decoder::decode`] does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read<'a>(
         &mut self,
         decoder: &Decoder,
@@ -84,13 +86,28 @@ impl Tape {
             return Ok(Some(Reading::plain(stored.into())));
         }
         self.clear();
+        if is_stored_text && self.template.fill(stored, &mut self.tokens) {
+            return Ok(Some(Reading::json(stored.into())));
+        }
+        self.read_in_full(decoder, record, stored, is_stored_text).map(Some)
+    }
+
+    #[inline(never)]
+    fn read_in_full<'a>(
+        &mut self,
+        decoder: &Decoder,
+        record: &RecordView<'a>,
+        stored: &'a [u8],
+        is_stored_text: bool,
+    ) -> Result<Reading<'a>> {
         let reading = decoder.with_memory_limit(|tracker| {
-            if is_stored_text {
-                return self.read_text(stored.into(), tracker);
+            if !is_stored_text {
+                return self.read_encoded(decoder, record, stored, tracker);
             }
-            self.read_encoded(decoder, record, stored, tracker)
+            let is_json = self.parse_json(stored, tracker)?;
+            Ok(if is_json { Reading::json(stored.into()) } else { Reading::plain(stored.into()) })
         });
-        reading.map(Some).map_err(|error| with_position(error, record))
+        reading.map_err(|error| with_position(error, record))
     }
 
     #[inline]
@@ -102,7 +119,6 @@ impl Tape {
         self.tokens.clear();
     }
 
-    #[inline(never)]
     fn read_encoded<'a>(
         &mut self,
         decoder: &Decoder,
@@ -168,12 +184,17 @@ impl Tape {
         if !(starts_composite(&content) && self.read_json(&content, tracker)?) {
             return Ok(Reading::plain(content));
         }
-        Ok(Reading { content, held: Held::Json, format: Format::Json.name(), schema_id: None })
+        Ok(Reading::json(content))
     }
 
     /// Returns whether the content is JSON.
     #[inline]
     fn read_json(&mut self, content: &[u8], tracker: &MemoryTracker<'_>) -> Result<bool> {
+        Ok(self.template.fill(content, &mut self.tokens) || self.parse_json(content, tracker)?)
+    }
+
+    /// The same without the template.
+    fn parse_json(&mut self, content: &[u8], tracker: &MemoryTracker<'_>) -> Result<bool> {
         if content.len() > MAX_CONTENT_BYTES {
             return Err(Error::undecodable("it is larger than 1 GiB"));
         }
@@ -182,6 +203,8 @@ impl Tape {
         }
         if self.mark_envelope(content) {
             self.read_envelope(content, tracker)?;
+        } else {
+            self.template.count_miss(content, &self.tokens);
         }
         Ok(true)
     }
@@ -205,12 +228,12 @@ impl Tape {
     #[inline]
     fn mark_envelope(&mut self, content: &[u8]) -> bool {
         let root = self.root(content);
-        let member = |name: &str| root.items().filter(|it| it.name() == name.as_bytes()).last();
+        let member = |name: &str| root.items().filter(|it| it.has_name(name.as_bytes())).last();
         if root.kind() != Kind::Object || member(PAYLOAD).is_none() {
             return false;
         }
         let is_schema = |value: &Value<'_>| {
-            value.kind() == Kind::Object && value.items().any(|it| *it.name() == *b"type")
+            value.kind() == Kind::Object && value.items().any(|it| it.has_name(b"type"))
         };
         let Some(index) = member("schema").filter(is_schema).map(Value::index) else {
             return false;
@@ -250,7 +273,12 @@ impl Tape {
 }
 
 impl<'a> Reading<'a> {
-    #[inline]
+    #[inline(always)]
+    fn json(content: Cow<'a, [u8]>) -> Self {
+        Self { content, held: Held::Json, format: Format::Json.name(), schema_id: None }
+    }
+
+    #[inline(always)]
     fn plain(content: Cow<'a, [u8]>) -> Self {
         let is_text = content.is_ascii() || simdutf8::basic::from_utf8(&content).is_ok();
         let (held, format) = if is_text { (Held::Text, "text") } else { (Held::Binary, "binary") };

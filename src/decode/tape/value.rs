@@ -1,6 +1,7 @@
 //! Reads the values on a tape.
 
 use std::borrow::Cow;
+use std::hint::cold_path;
 use std::iter;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,7 +11,7 @@ use super::kind::{DecimalDigits, Kind};
 use super::token::Token;
 use super::tokenizer::{Placement, tokenize};
 use crate::decode::json::parser::unescaped;
-use crate::decode::json::tokens::has_backslash;
+use crate::decode::json::tokens::{has_backslash, same_bytes};
 use crate::decode::json::{self, Step};
 use crate::decode::memory::{MemoryLimit, MemoryTracker};
 use crate::decode::pointer::Pointer;
@@ -67,6 +68,16 @@ impl<'a> Value<'a> {
         self.text[name.start as usize..name.end as usize].into()
     }
 
+    #[inline(always)]
+    pub(crate) fn has_name(self, wanted: &[u8]) -> bool {
+        let name = self.token().name;
+        if name.has_escapes {
+            cold_path();
+            return self.name() == wanted;
+        }
+        same_bytes(&self.text[name.start as usize..name.end as usize], wanted)
+    }
+
     /// Whether an object has two members of one name.
     pub(crate) fn has_repeated_names(self) -> bool {
         if self.items().nth(1).is_none() {
@@ -101,6 +112,7 @@ impl<'a> Value<'a> {
     pub(crate) fn text(self) -> Cow<'a, [u8]> {
         let contents = self.unquoted();
         if has_backslash(contents) {
+            cold_path();
             return unescaped(self.json()).unwrap_or_default().into_bytes().into();
         }
         contents.into()
@@ -153,33 +165,30 @@ impl<'a> Value<'a> {
     pub(crate) fn with_field<T>(
         mut self,
         pointer: &Pointer,
-        take: impl FnOnce(Option<Value<'_>>) -> T,
-    ) -> T {
+        take: impl FnOnce(Value<'_>) -> T,
+    ) -> Option<T> {
         for (depth, Step { name, index }) in pointer.steps.iter().enumerate() {
-            let item = match self.kind() {
+            self = match self.kind() {
                 Kind::Object | Kind::Map => {
-                    self.items().filter(|member| member.name() == name.as_bytes()).last()
+                    self.items().filter(|member| member.has_name(name.as_bytes())).last()
                 }
                 Kind::Array => index.and_then(|index| self.items().nth(index)),
                 Kind::Json => return self.with_field_in_json(&pointer.steps[depth..], take),
                 _ => None,
-            };
-            let Some(item) = item else { return take(None) };
-            self = item;
+            }?;
         }
-        take(Some(self))
+        Some(take(self))
     }
 
     /// The same for JSON that is not taken apart, whose fields are such JSON too.
     #[cold]
-    fn with_field_in_json<T>(self, steps: &[Step], take: impl FnOnce(Option<Value<'_>>) -> T) -> T {
+    fn with_field_in_json<T>(self, steps: &[Step], take: impl FnOnce(Value<'_>) -> T) -> Option<T> {
         let pointer = Pointer::from_steps(&Vec::from_iter(steps.iter().map(|it| &*it.name)));
-        let Ok(Some(json)) = pointer.find(self.json()) else { return take(None) };
-        let (text, mut tokens) = (json.as_bytes(), Vec::new());
+        let (text, mut tokens) = (pointer.find(self.json()).ok()??.as_bytes(), Vec::new());
         // At this depth only the outermost value gets a token.
         let placement = Placement { depth: super::token::MAX_DEPTH, ..Placement::default() };
         let limit = MemoryLimit::new(usize::MAX);
-        let found = tokenize(text, placement, &mut tokens, &MemoryTracker::new(&limit)).ok();
-        take(found.map(|()| Value { text, tokens: &tokens, index: 0 }))
+        tokenize(text, placement, &mut tokens, &MemoryTracker::new(&limit)).ok()?;
+        Some(take(Value { text, tokens: &tokens, index: 0 }))
     }
 }

@@ -26,6 +26,7 @@ use crate::search::repeat::Repeat;
 use crate::search::runner::QueryRunner;
 use crate::search::wait::Deadline;
 use crate::summary::Summary;
+use crate::system::keep_freed_memory;
 
 /// A batch ends with the row that takes it to this size. A larger batch would not stay in the CPU's
 /// cache until it is used.
@@ -131,6 +132,7 @@ impl RecordBatches {
             Some(repeat) => Matches::repeated(runner, query, repeat),
             None => Matches::new(runner, query),
         };
+        keep_freed_memory();
         let mut workers_writer = writer.clone();
         Ok(Self {
             runner: runner.clone(),

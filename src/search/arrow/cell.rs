@@ -10,7 +10,6 @@
 //! | A struct | A cell for each field |
 
 use super::column_type::{ColumnType, StructType};
-use crate::decode::json::same_bytes;
 use crate::decode::tape::{Kind, Value};
 use crate::search::escape;
 
@@ -47,9 +46,8 @@ impl CellWriter<'_> {
     /// Writes a value of a fixed width. With no bytes, this begins a struct.
     #[inline(always)]
     pub(super) fn fixed<const N: usize>(&mut self, bytes: [u8; N]) {
-        let mut cell = [SET; 17];
-        cell[1..=N].copy_from_slice(&bytes);
-        self.row.extend_from_slice(&cell[..=N]);
+        self.row.push(SET);
+        self.row.extend_from_slice(&bytes);
     }
 
     /// Begins a list or a map of this length.
@@ -145,8 +143,8 @@ impl CellWriter<'_> {
         // Most objects have their members in the order of the description.
         let mut position = 0;
         for member in object.items() {
-            let name = member.name();
-            if members.get_index(position).is_none_or(|(known, _)| !same_bytes(known, &name)) {
+            if members.get_index(position).is_none_or(|(known, _)| !member.has_name(known)) {
+                let name = member.name();
                 position = members.get_index_of(&*name).ok_or_else(|| {
                     misfit(format!("has the new field {}", escape::quoted(&name)))
                 })?;

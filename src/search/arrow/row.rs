@@ -135,7 +135,10 @@ impl Row<'_> {
         let field = match *source {
             Source::Field(ref field) => field,
             Source::Headers => return self.headers(column_type),
-            Source::Tombstone => return Ok(cells.fixed([record.is_tombstone().into()])),
+            Source::Tombstone => {
+                cells.fixed([record.is_tombstone().into()]);
+                return Ok(());
+            }
             Source::Bytes(side) | Source::Error(side) => {
                 match (self.sides[side as usize], source) {
                     (SideCell::SetApart(_), Source::Bytes(_)) => {
@@ -175,13 +178,15 @@ impl Row<'_> {
             }
             Field::Whole(side) => return self.whole(side, column_type),
             Field::Within(side, ref pointer) => {
-                let SideCell::Kept(_, Some(whole)) = self.sides[side as usize] else {
-                    return Ok(cells.null(column_type));
+                let written = match self.sides[side as usize] {
+                    SideCell::Kept(_, Some(whole)) => {
+                        whole.with_field(pointer, |value| cells.value(value, column_type))
+                    }
+                    _ => None,
                 };
-                return whole.with_field(pointer, |found| match found {
-                    Some(value) => cells.value(value, column_type),
-                    None => Ok(cells.null(column_type)),
-                });
+                if written.transpose()?.is_none() {
+                    cells.null(column_type);
+                }
             }
         }
         Ok(())
@@ -232,14 +237,18 @@ impl Row<'_> {
         value: Option<&[u8]>,
         column_type: &ColumnType,
     ) -> Result<(), Box<Refusal>> {
-        let Some(mut value) = value else { return Ok(self.cells.null(column_type)) };
+        let Some(mut value) = value else {
+            self.cells.null(column_type);
+            return Ok(());
+        };
         if !self.layout.is_raw {
             value = self.decoders.header_format(name).decode(value, self.header).bytes();
         }
         if matches!(column_type, ColumnType::Text) && str::from_utf8(value).is_err() {
             return Err(not_text());
         }
-        Ok(self.cells.bytes(value))
+        self.cells.bytes(value);
+        Ok(())
     }
 }
 

@@ -72,7 +72,8 @@ pub(super) struct HeaderForm {
 pub(super) struct Describer {
     pub(super) description: Description,
     pub(super) progress: Progress,
-    tape: Tape,
+    /// For the key and for the value.
+    tapes: [Tape; 2],
     header: Vec<u8>,
 }
 
@@ -105,7 +106,7 @@ impl Description {
 }
 
 impl SideDescription {
-    #[inline]
+    #[inline(always)]
     fn add(
         &mut self,
         reading: Option<&Reading<'_>>,
@@ -175,12 +176,12 @@ impl Describer {
         record: &RecordView<'_>,
         decoders: &Decoders,
     ) -> decode::Result<()> {
-        let Self { description, progress, tape, .. } = self;
+        let Self { description, progress, tapes: [key_tape, value_tape], .. } = self;
         description.records += 1;
-        let key = tape.read(decoders.side(Side::Key), record)?;
-        description.key.add(key.as_ref(), tape, record, progress);
-        let value = tape.read(decoders.side(Side::Value), record)?;
-        description.value.add(value.as_ref(), tape, record, progress);
+        let key = key_tape.read(decoders.side(Side::Key), record)?;
+        description.key.add(key.as_ref(), key_tape, record, progress);
+        let value = value_tape.read(decoders.side(Side::Value), record)?;
+        description.value.add(value.as_ref(), value_tape, record, progress);
         if record.headers().len() > 0 {
             self.add_headers(record, decoders);
         }

@@ -11,7 +11,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::tally::{Example, Tally};
-use crate::decode::json::{Step, same_bytes};
+use crate::decode::json::Step;
 use crate::decode::tape::{Kind, Value};
 use crate::record::RecordView;
 
@@ -105,9 +105,8 @@ impl FieldTypes {
         // Most objects have their members in the same order as the first.
         let mut index = 0;
         for member in object.items() {
-            let name = member.name();
-            if self.members.get_index(index).is_none_or(|(known, _)| !same_bytes(known, &name)) {
-                let Some(found) = self.find_or_insert(&name) else {
+            if self.members.get_index(index).is_none_or(|(known, _)| !member.has_name(known)) {
+                let Some(found) = self.find_or_insert(&member.name()) else {
                     return self.add_rest_as_map(object, member.index(), record, progress);
                 };
                 index = found;
@@ -146,8 +145,8 @@ impl FieldTypes {
     /// Merges all the members into one, and returns that.
     pub(in crate::search) fn make_map(&mut self) -> &mut Self {
         let values = self.map_values.get_or_insert_default();
-        for member in mem::take(&mut self.members).into_values() {
-            values.merge(member);
+        if !self.members.is_empty() {
+            mem::take(&mut self.members).into_values().for_each(|member| values.merge(member));
         }
         values
     }

@@ -205,7 +205,7 @@ fn write_tallies<K>(tallies: &Tallies<K>, write_key: impl Fn(&K) -> Value) -> Va
     tallies.entries.iter().map(|(key, tally)| write_tally(write_key(key), tally)).collect()
 }
 
-fn read_tallies<K: Ord>(
+fn read_tallies<K>(
     json: &Value,
     name: &str,
     name_of_others: &str,

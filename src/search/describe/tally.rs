@@ -1,7 +1,5 @@
 //! Counts with an example, which can be added up in any order.
 
-use std::collections::BTreeMap;
-
 use crate::record::{Record, RecordView};
 use crate::search::escape;
 
@@ -35,7 +33,8 @@ pub(super) struct Example {
 /// its count is exact.
 #[derive(Clone, Debug)]
 pub(super) struct Tallies<K> {
-    pub(super) entries: BTreeMap<K, Tally>,
+    /// Sorted by key, unless they were read from a file.
+    pub(super) entries: Vec<(K, Tally)>,
     /// The occurrences of all other keys.
     pub(super) others: u64,
 }
@@ -69,35 +68,46 @@ impl Tally {
 impl<K: Ord> Tallies<K> {
     /// Counts an occurrence of `key`. Occurrences must come in the order of their offsets, or else
     /// be added with [`merge`](Self::merge).
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, key: K, start: impl FnOnce() -> Tally) {
-        self.entries.entry(key).or_insert_with(start).count += 1;
-        if self.entries.len() > MAX_ENTRIES {
-            self.truncate();
+        // Most topics have one format.
+        if let [(known, tally), ..] = &mut self.entries[..]
+            && *known == key
+        {
+            return tally.count += 1;
+        }
+        match self.find(&key) {
+            Ok(index) => self.entries[index].1.count += 1,
+            Err(MAX_ENTRIES..) => self.others += 1,
+            Err(index) => self.insert(index, key, Tally { count: 1, ..start() }),
         }
     }
 
     pub(super) fn merge(&mut self, other: Self) {
         self.others += other.others;
         for (key, tally) in other.entries {
-            match self.entries.get_mut(&key) {
-                Some(known) => known.merge(tally),
-                None => _ = self.entries.insert(key, tally),
+            match self.find(&key) {
+                Ok(index) => self.entries[index].1.merge(tally),
+                Err(index) => self.insert(index, key, tally),
             }
         }
-        self.truncate();
     }
 
-    fn truncate(&mut self) {
-        while self.entries.len() > MAX_ENTRIES {
-            self.others += self.entries.pop_last().map_or(0, |(_, tally)| tally.count);
+    fn find(&self, key: &K) -> Result<usize, usize> {
+        self.entries.binary_search_by(|(known, _)| known.cmp(key))
+    }
+
+    fn insert(&mut self, index: usize, key: K, tally: Tally) {
+        self.entries.insert(index, (key, tally));
+        if self.entries.len() > MAX_ENTRIES {
+            self.others += self.entries.pop().map_or(0, |(_, tally)| tally.count);
         }
     }
 }
 
 impl<K> Default for Tallies<K> {
     fn default() -> Self {
-        Self { entries: BTreeMap::new(), others: 0 }
+        Self { entries: Vec::new(), others: 0 }
     }
 }
 
