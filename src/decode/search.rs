@@ -14,8 +14,8 @@ use super::decoders::Decoders;
 use super::error::Result;
 use super::field::Side;
 use super::format::{Form, Format};
-use super::json;
 use super::json::escapes::{self, SoughtCharacters};
+use super::json::readings::any_reading;
 use super::memory::MemoryTracker;
 use super::pointer::Pointer;
 use super::visit::Style;
@@ -286,9 +286,11 @@ impl Decoders {
 /// Whether the pattern matches the text as it is, or with its JSON escapes replaced.
 #[inline]
 fn is_in_text<P: SearchPattern>(text: &[u8], pattern: &P, tracker: &MemoryTracker<'_>) -> bool {
-    // In text that only quotes JSON, as a log line may, a backslash need not begin an escape.
-    let has_true_escapes = || pattern.may_be_escaped_in(text) && json::is_valid(text);
-    (pattern.is_in(text) && !(P::IS_FOR_DECODED_TEXT && has_true_escapes()))
-        || (pattern.may_be_escaped_in(text)
+    if P::IS_FOR_DECODED_TEXT && pattern.may_be_escaped_in(text) {
+        return any_reading(text, tracker, |plain| pattern.is_in(plain));
+    }
+    pattern.is_in(text)
+        || (!P::IS_FOR_DECODED_TEXT
+            && pattern.may_be_escaped_in(text)
             && escapes::any_unescaped(text, tracker, |plain| pattern.is_in(plain)))
 }

@@ -90,7 +90,7 @@ pub(in crate::decode) fn has_half_pair(mut json: &[u8]) -> bool {
 
 /// Replaces each escape by its character. An invalid escape, or half a surrogate pair, stays as it
 /// is.
-fn unescape(mut rest: &[u8]) -> Vec<u8> {
+pub(super) fn unescape(mut rest: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(rest.len());
     while let Some(at) = memchr::memchr(b'\\', rest) {
         text.extend_from_slice(&rest[..at]);

@@ -7,13 +7,14 @@
 // | `tokens`, `parser` | validates a document |
 // | `scanner` | splits an object or an array into its items |
 // | `paths`, `walk`, `shape` | finds the values at several paths in one pass |
-// | `node`, `canonical`, `escapes` | reads a value, and prepares one for comparisons and searches |
+// | `node`, `canonical`, `escapes`, `readings` | reads a value, and prepares one for comparisons and searches |
 
 pub(super) mod canonical;
 pub(crate) mod escapes;
 pub(super) mod node;
 pub(super) mod parser;
 mod paths;
+pub(super) mod readings;
 pub(super) mod scanner;
 mod shape;
 #[cfg(test)]

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use fastrand::Rng;
@@ -8,6 +9,7 @@ use super::properties::{self, Outcome};
 use super::required::RequiredTerms;
 use super::term::{Term, each_term};
 use super::tokenizer::{Kind, fold, kind, words};
+use crate::decode::json::readings::any_reading;
 use crate::decode::{Decoder, Decoders, ErrorKind, Format, Side};
 use crate::query::Verdict;
 use crate::record::Record;
@@ -42,6 +44,8 @@ fn judge(decoders: &Decoders, typed: &str, value: impl AsRef<[u8]>) -> Verdict {
 
 #[test]
 fn whole_words_are_found_in_any_case() {
+    const EMBEDDED: &str = r#"{"dir":"C:\\temp","p":"{\"a\":\"x\\n10086\"}"}"#;
+    const EMBEDDED_LOG_LINE: &str = r#"{"line":"got {\"a\":\"x\\n10086\"} in C:\\temp"}"#;
     let hits = [
         ("10086", "order_10086"),
         ("Order-10086", r#"{"order":10086}"#),
@@ -62,8 +66,19 @@ fn whole_words_are_found_in_any_case() {
         ("CAFÉ", r#"{"row":"{\"a\":\"caf\\u00e9\"}"}"#),
         ("10086", r#"got {"a":"\t10086"} in C:\new"#),
         ("new", r#"got {"a":"\t10086"} in C:\new"#),
+        ("temp", EMBEDDED),
+        ("a x 10086", EMBEDDED),
+        ("10086", EMBEDDED_LOG_LINE),
+        ("temp", EMBEDDED_LOG_LINE),
+        ("10086", r#"a 5" disk {"a":"\t10086"#),
+        ("new", r#"{"p":"{\"dir\":\"C:\\new\\data\"}"}"#),
     ];
     let misses = [
+        ("emp", EMBEDDED),
+        ("n10086", EMBEDDED),
+        ("emp", EMBEDDED_LOG_LINE),
+        ("ew", r#"got {"a":"\t10086"} in C:\new"#),
+        ("emp", r#"["{\"dir\":\"C:\\\\temp\",\"p\":\"[\\\"a\\\"]\"}"]"#),
         ("10086", "110086 100861 a10086 é10086 10086é"),
         ("10086", r#"["10086\u0030"]"#),
         ("n10086", r#"["a\n10086"]"#),
@@ -146,7 +161,7 @@ fn each_way_of_decoding_has_its_own_index() {
     all.push(Decoders::new().with_header("h", Format::Hex));
     all.push(Decoders::new().with_header("i", Format::Hex));
     let settings = all.iter().map(|it| it.word_indexer().settings().to_owned());
-    assert_eq!(std::collections::BTreeSet::from_iter(settings).len(), all.len());
+    assert_eq!(BTreeSet::from_iter(settings).len(), all.len());
 }
 
 #[test]
@@ -240,7 +255,7 @@ fn json(rng: &mut Rng, text: &str) -> String {
         1 => format!("{text} {{\"a\":{scalar}}}"),
         2 => {
             let inner = json(rng, text);
-            format!(r#"{{"b":{}}}"#, json_string(rng, &inner))
+            format!(r#"{{"c":{scalar},"b":{}}}"#, json_string(rng, &inner))
         }
         3 => {
             let schema = pick(rng, SCHEMAS);
@@ -327,6 +342,31 @@ fn the_index_hides_no_record_from_any_filter() {
         let count = |wanted| outcomes.iter().filter(|&&it| it == wanted).count();
         let counts = [Outcome::Found, Outcome::RuledOut].map(count);
         assert!(counts[0] > 100 && counts[1] > 5000, "{name}: {counts:?}");
+    }
+}
+
+#[test]
+fn the_index_has_every_word_of_a_reading() {
+    let mut rng = Rng::with_seed(4);
+    let decoders = Decoders::new();
+    for _ in 0..2000 {
+        let mut value = text(&mut rng, 4);
+        for _ in 0..rng.usize(1..4) {
+            let other = text(&mut rng, 3);
+            let [other, inner] = [&other, &value].map(|it| json_string(&mut rng, it));
+            let around = if rng.u8(..4) == 0 { text(&mut rng, 2) } else { String::new() };
+            value = format!("{around}[{other},{inner}]{around}");
+        }
+        let value = damaged(&mut rng, value);
+        let record = Record::builder("t", 0, 0).header("h", &value).build();
+        let mut indexed = BTreeSet::new();
+        decoders.add_terms(&record.view(), &mut |term| _ = indexed.insert(term)).unwrap();
+        let lacks_a_word = |reading: &[u8]| {
+            words(reading).filter_map(|it| Term::of_word(&it)).any(|it| !indexed.contains(&it))
+        };
+        let decoder = decoders.side(Side::Value);
+        let found = decoder.with_memory_limit(|it| Ok(any_reading(&value, it, lacks_a_word)));
+        assert!(!found.unwrap(), "{}", value.escape_ascii());
     }
 }
 
