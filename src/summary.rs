@@ -31,6 +31,8 @@ pub struct Summary {
     pub(crate) indexed_offsets: u64,
     /// Why parts of an index could not be used.
     pub(crate) index_faults: Vec<Error>,
+    /// The topic and the name of each index that could have served, had its settings been the same.
+    pub(crate) indexes_with_other_settings: Vec<(Arc<str>, Arc<str>)>,
     /// In a build of indexes, the offsets that have to be read in each of `partitions`. A range is
     /// empty until it is known.
     pub(crate) index_build_reads: Vec<Range<i64>>,

@@ -4,11 +4,13 @@
 //! for times. A *fault* is an error that makes a file unusable, but does not fail the scan.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::blocks::TimeSpan;
 use super::file_chain::{ChainSource, FileChain};
 use super::header::IndexIdentity;
 use super::hits::{Hits, join_ranges};
+use super::index_file::IndexFile;
 use super::indexer::hash_term;
 use super::paths::{self, FilesByPartition};
 use super::term_search::{self, Clause, TermHash};
@@ -135,6 +137,17 @@ impl Lookup<'_> {
             Question::Terms(clauses) => 1 + clauses.iter().map(Clause::len).sum::<usize>(),
             Question::Times(_) => 1,
         }
+    }
+
+    /// The index's name, if it is asked for a filter's terms and was built with other settings. One
+    /// file is taken to speak for all.
+    pub(super) fn name_if_settings_differ(&self) -> Option<Arc<str>> {
+        let IndexName { name, settings } = &self.name;
+        if !matches!(self.question, Question::Terms(_)) || *name == IndexName::key().name {
+            return None;
+        }
+        let file = IndexFile::open(&self.files.values().flatten().next()?.path).ok()??;
+        (file.header.identity.name.settings != *settings).then(|| name.clone())
     }
 
     /// Returns `None` if the partition has no usable file, or if its times rule nothing out. If a

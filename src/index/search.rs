@@ -7,6 +7,7 @@
 //! A *fault* is an error that makes a file unusable, but does not fail the scan.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::errors::distinct;
 use super::hits::Hits;
@@ -34,6 +35,8 @@ struct IndexSearch {
     indexed_offsets: u64,
     /// Why some files could not be used. These errors do not fail the scan.
     faults: Vec<Error>,
+    /// The topic and the name of each.
+    indexes_with_other_settings: Vec<(Arc<str>, Arc<str>)>,
 }
 
 /// Searches the indexes that can serve the query. Returns `None` if no index can, and there is no
@@ -63,9 +66,36 @@ pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn
         });
         (hits.collect(), faults)
     });
-    let (partitions, file_faults): (_, Vec<_>) = results.into_iter().unzip();
+    let (partitions, file_faults): (Vec<_>, Vec<_>) = results.into_iter().unzip();
     faults.extend(file_faults.into_iter().flatten());
-    Some(Box::new(IndexSearch { partitions, indexed_offsets: 0, faults }))
+    let indexes_with_other_settings = find_other_settings(selection, &lookups, &partitions);
+    Some(Box::new(IndexSearch {
+        partitions,
+        indexed_offsets: 0,
+        faults,
+        indexes_with_other_settings,
+    }))
+}
+
+/// The topic and the name of each index that has other settings, in the topics where no index has
+/// answered for terms. `lookups` is by topic, and `partitions` by slot.
+fn find_other_settings(
+    selection: &Selection,
+    lookups: &[Vec<Lookup<'_>>],
+    partitions: &[Vec<(PartitionHits, LogCheck)>],
+) -> Vec<(Arc<str>, Arc<str>)> {
+    let mut is_served = vec![false; lookups.len()];
+    for (&(topic, _), indexes) in selection.partitions.iter().zip(partitions) {
+        is_served[topic] |= indexes.iter().any(|(index, _)| index.late_start.is_none());
+    }
+    let mut found = Vec::new();
+    for (((topic, _), lookups), is_served) in selection.topics.iter().zip(lookups).zip(is_served) {
+        if !is_served {
+            let names = lookups.iter().filter_map(Lookup::name_if_settings_differ);
+            found.extend(names.map(|name| (topic.name.clone(), name)));
+        }
+    }
+    found
 }
 
 impl PartitionHits {
@@ -157,6 +187,7 @@ impl SkipIndex for IndexSearch {
     fn report(&self, summary: &mut Summary) {
         summary.indexed_offsets = self.indexed_offsets;
         summary.index_faults = distinct(&self.faults);
+        summary.indexes_with_other_settings.clone_from(&self.indexes_with_other_settings);
     }
 }
 

@@ -14,4 +14,13 @@ impl Summary {
     pub fn index_faults(&self) -> &[Error] {
         &self.index_faults
     }
+
+    /// The topic and the name of each index that a filter could not use because it was built with
+    /// other [settings](super::Indexer::settings). This is no fault.
+    ///
+    /// A topic is left out if another index served its keys or filters. So is the index on `key`,
+    /// which can serve only one of the two ways in which keys are compared.
+    pub fn indexes_with_other_settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.indexes_with_other_settings.iter().map(|(topic, name)| (&**topic, &**name))
+    }
 }

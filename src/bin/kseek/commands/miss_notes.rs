@@ -55,7 +55,9 @@ impl Presenter<'_> {
         let bytes = self.report.stop_metering();
         // No index is suggested if one already covers more than half of the range.
         let is_covered = summary.indexed_offsets() > range_offsets(summary) / 2;
-        if bytes < LONG_MISS_BYTES || is_covered || self.request.flags.index.no_index {
+        // An index with other settings has a note of its own.
+        let is_noted = summary.indexes_with_other_settings().next().is_some();
+        if bytes < LONG_MISS_BYTES || is_covered || is_noted || self.request.flags.index.no_index {
             return;
         }
         let Some(field) = &self.useful_index else { return };

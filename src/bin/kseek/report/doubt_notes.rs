@@ -48,6 +48,15 @@ impl DoubtNotes {
                  repairs it"
             ));
         }
+        let skipped = summary.indexes_with_other_settings();
+        let skipped = words::list_as(skipped, |(topic, name)| format!("{name} of {topic}"));
+        if !skipped.is_empty() {
+            report.note(&format!(
+                "an index that decodes differently was skipped ({skipped}); run `kseek index --on` \
+                 with this search's decoding flags, and with a schema file give both the same \
+                 --schema-id"
+            ));
+        }
         if summary.null_keys() > 0 {
             let records = words::count(summary.null_keys(), "record has", "records have");
             let mut topics = Vec::from_iter(summary.partitions().iter().map(|it| it.topic()));
