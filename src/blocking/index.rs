@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::Context;
 use std::time::Duration;
 
 use super::scan::Fold;
@@ -13,7 +13,8 @@ use crate::bounds::Bounds;
 use crate::error::Result;
 use crate::index::{Index, Indexed, Indexer};
 use crate::query::Query;
-use crate::source::ByTopic;
+use crate::source::{ByTopic, block_on};
+use crate::system::BoxFuture;
 
 /// How often a wait checks whether it is to stop.
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -55,35 +56,25 @@ impl Source {
         Some(topics.map(|topics| self.with_executor(topics)))
     }
 
-    /// The bounds up to which a build would index these partitions. Returns `None` if `should_stop`
-    /// ends the wait.
+    /// The bounds up to which a build would index these partitions.
     pub(crate) fn bounds_to_index(
         &self,
         partitions: ByTopic<BTreeSet<i32>>,
-        should_stop: &dyn Fn() -> bool,
-    ) -> Option<Result<ByTopic<Vec<Bounds>>>> {
+    ) -> Result<ByTopic<Vec<Bounds>>> {
         if partitions.is_empty() {
-            return Some(Ok(ByTopic::new()));
+            return Ok(ByTopic::new());
         }
-        self.wait(self.inner.bounds_to_index(partitions), should_stop)
+        block_on(&*self.executor, self.inner.bounds_to_index(partitions))
     }
 
-    /// Runs several builds of this source at once, until one has an item or ends. Returns that
-    /// build's position with what it gave, or `None` if `should_stop` ends the wait.
-    pub(crate) fn next_of_builds(
+    /// Like [`bounds_to_index`](Self::bounds_to_index), but gives `take` each partition's topic and
+    /// bounds as they arrive. The future must be polled within [`wait`](Self::wait).
+    pub(crate) fn each_bounds_to_index(
         &self,
-        builds: &mut [&mut Fold<Indexed>],
-        should_stop: &dyn Fn() -> bool,
-    ) -> Option<(usize, Result<Option<Indexed>>)> {
-        let first_ready = std::future::poll_fn(|context| {
-            for (position, build) in builds.iter_mut().enumerate() {
-                if let Poll::Ready(next) = build.poll_next(context) {
-                    return Poll::Ready((position, next));
-                }
-            }
-            Poll::Pending
-        });
-        self.wait(first_ready, should_stop)
+        partitions: ByTopic<BTreeSet<i32>>,
+        take: impl Fn(Arc<str>, Bounds) + Send + Sync + 'static,
+    ) -> BoxFuture<'static, Result<()>> {
+        Box::pin(self.inner.clone().each_bounds_to_index(partitions, take))
     }
 
     /// Waits until the workers have finished what they began for scans that have been dropped. A
@@ -92,7 +83,12 @@ impl Source {
         self.inner.wait_for_workers();
     }
 
-    fn wait<F: Future>(&self, future: F, should_stop: &dyn Fn() -> bool) -> Option<F::Output> {
+    /// Runs a future of this source. Returns `None` if `should_stop` ends the wait.
+    pub(crate) fn wait<F: Future>(
+        &self,
+        future: F,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Option<F::Output> {
         let mut future = pin!(future);
         let mut output = None;
         while output.is_none() && !should_stop() {

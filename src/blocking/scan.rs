@@ -194,7 +194,7 @@ impl<A: 'static> Fold<A> {
     }
 
     /// The caller must be in the fold's executor.
-    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<A>>> {
+    pub(crate) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<A>>> {
         self.raw.inner.poll_next(context).map_ok(|item| item.map(accumulator))
     }
 

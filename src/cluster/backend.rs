@@ -242,6 +242,26 @@ impl Backend for Cluster {
         })
     }
 
+    #[cfg(feature = "index")]
+    fn each_bounds<'a>(
+        &'a self,
+        partitions: &'a ByTopic<BTreeSet<i32>>,
+        take: &'a (dyn Fn(Arc<str>, Bounds) + Sync),
+    ) -> Option<BoxFuture<'a, Result<()>>> {
+        Some(Box::pin(async move {
+            let topics = Vec::from_iter(partitions.keys().cloned());
+            let router = self.new_router(&topics, &Query::forward(), &self.monitor).await?;
+            let mut requests = Vec::new();
+            for (layout, (topic, numbers)) in router.layouts().iter().zip(partitions) {
+                layout.check(numbers.iter().copied())?;
+                requests
+                    .extend(numbers.iter().map(|&it| PartitionRequest::new(topic.clone(), it, ())));
+            }
+            let take = |request: PartitionRequest<()>, bounds| take(request.target.topic, bounds);
+            super::offsets::each_bounds(&router, requests, &take).await
+        }))
+    }
+
     #[cfg(feature = "transactions")]
     fn open_transactions<'a>(
         &'a self,

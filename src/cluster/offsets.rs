@@ -1,5 +1,7 @@
 //! Asking leaders where partitions start and end, with the ListOffsets request.
 
+use std::sync::Mutex;
+
 use super::connection::{CallOptions, Connection};
 use super::leader_call::{LeaderCall, PartitionRequest, take_answered};
 use super::leader_router::LeaderRouter;
@@ -7,6 +9,7 @@ use super::retry::RetryError;
 use super::wire::{EARLIEST, ErrorCode, LATEST, ListOffsets, OffsetReply, PartitionTarget};
 use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
+use crate::mutex::lock;
 use crate::query::Isolation::{self, ReadCommitted, ReadUncommitted};
 
 /// Fetches the bounds of each requested partition, in no particular order.
@@ -16,18 +19,19 @@ pub(super) async fn bounds<L: Send + Sync>(
     router: &LeaderRouter,
     requests: Vec<PartitionRequest<L>>,
 ) -> Result<Vec<(L, Bounds)>> {
-    let calls = router.run_per_leader(requests, || BoundsCall { answers: Vec::new() }).await?;
-    let mut all = Vec::new();
-    for answer in calls.into_iter().flat_map(|call| call.answers) {
-        let BoundsAnswer { request, start, end, stable_end } = answer;
-        let PartitionRequest { target, params: label } = request;
-        router.partition_cache.update(&target, |facts| facts.starts_at_zero = start == 0);
-        // This epoch is current, since the broker checked the request's epoch against its own.
-        let leader_epoch = Some(target.leader_epoch).filter(|&epoch| epoch >= 0);
-        let bounds = Bounds::new(target.partition, start, stable_end, end);
-        all.push((label, Bounds { leader: target.leader, leader_epoch, ..bounds }));
-    }
-    Ok(all)
+    let all = Mutex::new(Vec::new());
+    each_bounds(router, requests, &|request, bounds| lock(&all).push((request.params, bounds)))
+        .await?;
+    Ok(std::mem::take(&mut lock(&all)))
+}
+
+/// Gives `take` the bounds of each requested partition, as soon as its leader has answered for it.
+pub(super) async fn each_bounds<L: Send + Sync>(
+    router: &LeaderRouter,
+    requests: Vec<PartitionRequest<L>>,
+    take: &TakeBounds<'_, L>,
+) -> Result<()> {
+    router.run_per_leader(requests, || BoundsCall { router, take }).await.map(drop)
 }
 
 /// Looks up `N` timestamps in each partition of `targets`, with `N` requests in one round trip.
@@ -72,20 +76,14 @@ fn check_offset(time: i64, reply: Option<OffsetReply>) -> Result<i64, RetryError
     }
 }
 
-struct BoundsCall<L> {
-    answers: Vec<BoundsAnswer<L>>,
+type TakeBounds<'a, L> = dyn Fn(PartitionRequest<L>, Bounds) + Sync + 'a;
+
+struct BoundsCall<'a, L> {
+    router: &'a LeaderRouter,
+    take: &'a TakeBounds<'a, L>,
 }
 
-struct BoundsAnswer<L> {
-    request: PartitionRequest<L>,
-    start: i64,
-    /// The high watermark.
-    end: i64,
-    /// The last stable offset.
-    stable_end: i64,
-}
-
-impl<L: Send + Sync> LeaderCall for BoundsCall<L> {
+impl<L: Send + Sync> LeaderCall for BoundsCall<'_, L> {
     type Params = L;
 
     async fn send(
@@ -112,7 +110,13 @@ impl<L: Send + Sync> LeaderCall for BoundsCall<L> {
             }
         }
         Ok(take_answered(requests, results, |request, [start, end, stable_end]| {
-            self.answers.push(BoundsAnswer { request, start, end, stable_end });
+            let target = &request.target;
+            self.router.partition_cache.update(target, |facts| facts.starts_at_zero = start == 0);
+            // This epoch is current, since the broker checked the request's epoch against its own.
+            let leader_epoch = Some(target.leader_epoch).filter(|&epoch| epoch >= 0);
+            let bounds = Bounds::new(target.partition, start, stable_end, end);
+            let bounds = Bounds { leader: target.leader, leader_epoch, ..bounds };
+            (self.take)(request, bounds);
         }))
     }
 }

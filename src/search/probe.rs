@@ -20,6 +20,7 @@ pub(crate) struct Probe<'a> {
     source: Option<&'a TopicSource>,
     topics: &'a str,
     query: Query,
+    has_sampled_schema_id: AtomicBool,
     has_missed_schema_id: AtomicBool,
 }
 
@@ -42,7 +43,14 @@ impl<'a> Probe<'a> {
         query.fetch_size = None;
         query.memory = MEMORY_BYTES;
         query.threads = None;
-        Self { settings, source, topics, query, has_missed_schema_id: false.into() }
+        Self {
+            settings,
+            source,
+            topics,
+            query,
+            has_sampled_schema_id: false.into(),
+            has_missed_schema_id: false.into(),
+        }
     }
 
     /// If a decoder has a schema file but does not know which schema id the file is for, gives it
@@ -54,8 +62,14 @@ impl<'a> Probe<'a> {
         let source = self.settings.open_unless(self.source)?;
         let topics = source.topics(self.topics)?;
         let decoder = decoder.sample_schema_id(&source, &topics, self.query.clone())?;
+        self.has_sampled_schema_id.store(true, Relaxed);
         self.has_missed_schema_id.fetch_or(decoder.lacks_schema_ids(), Relaxed);
         Ok(decoder)
+    }
+
+    /// Whether [`with_schema_id`](Self::with_schema_id) has searched for an id.
+    pub(crate) fn has_sampled_schema_id(&self) -> bool {
+        self.has_sampled_schema_id.load(Relaxed)
     }
 
     /// Whether [`with_schema_id`](Self::with_schema_id) has found no record that fits a file.

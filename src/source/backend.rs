@@ -54,6 +54,17 @@ pub(crate) trait Backend: Send + Sync {
         time_ms: Option<i64>,
     ) -> BoxFuture<'a, Result<Vec<PartitionTimeOffset>>>;
 
+    /// Gives `take` each partition's topic and bounds as soon as they are known, even if others
+    /// are slow or fail. Returns `None` if this backend finds them only through a [`ScanIo`].
+    #[cfg(feature = "index")]
+    fn each_bounds<'a>(
+        &'a self,
+        _partitions: &'a ByTopic<BTreeSet<i32>>,
+        _take: &'a (dyn Fn(Arc<str>, Bounds) + Sync),
+    ) -> Option<BoxFuture<'a, Result<()>>> {
+        None
+    }
+
     /// The open transactions of these partitions, or `None` if only a scan can find them.
     ///
     /// A backend overrides this under the feature `transactions`, so that a program without that

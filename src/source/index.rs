@@ -37,6 +37,22 @@ impl Source {
         build(&self.0, index, indexers, query)
     }
 
+    /// Gives `take` the topic and the bounds of each of these partitions, up to which a build would
+    /// index it. In a cluster, a partition that is slow or fails holds up no other.
+    pub(crate) async fn each_bounds_to_index(
+        self,
+        partitions: ByTopic<BTreeSet<i32>>,
+        take: impl Fn(Arc<str>, Bounds) + Sync,
+    ) -> Result<()> {
+        if let Some(fetching) = self.0.backend.each_bounds(&partitions, &take) {
+            return fetching.await;
+        }
+        for (topic, all) in self.bounds_to_index(partitions).await? {
+            all.into_iter().for_each(|bounds| take(topic.clone(), bounds));
+        }
+        Ok(())
+    }
+
     /// The bounds up to which a build would index these partitions.
     pub(crate) async fn bounds_to_index(
         &self,

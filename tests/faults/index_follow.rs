@@ -293,6 +293,54 @@ fn a_topic_without_a_leader_holds_up_no_other() {
 }
 
 #[test]
+fn a_leader_that_is_down_or_a_partition_that_keeps_failing_holds_up_no_other_topic() {
+    let fake = FakeCluster::start(crate::fake::KafkaRelease::V4_3, 2, vec![Log::with_batches(1)]);
+    let site = Site { fake, folder: TempDir::new().unwrap() };
+    let (_socket, refusing) = refusing_address();
+    site.fake.state(|state| {
+        state.other_topics = vec!["down".into(), "failing".into()];
+        state.advertised[1] = refusing;
+    });
+    let break_leader = || {
+        site.fake.on_metadata(|call| {
+            for topic in &mut call.reply.topics {
+                if topic.name.as_ref().is_some_and(|name| name.as_str() == "down") {
+                    topic.partitions[0].leader_id = 1.into();
+                }
+            }
+        });
+    };
+    let break_partition = || {
+        site.fake.on_list_offsets(|call| {
+            for topic in call.reply.topics.iter_mut().filter(|it| it.name.as_str() == "failing") {
+                topic.partitions[0].error_code = 6;
+            }
+        });
+    };
+    let produce_and_recover = |mut follower: Service| {
+        for _ in 0..2 {
+            site.produce(0);
+            site.wait_until_current(&mut follower, TOPIC);
+        }
+        assert!(!follower.notes().contains("topic failing is back"), "{}", follower.notes());
+        site.fake.on_metadata(|_| {});
+        site.fake.on_list_offsets(|_| {});
+        site.wait_until_current(&mut follower, "*");
+    };
+    break_partition();
+    break_leader();
+    produce_and_recover(site.follow("* --timeout 1h"));
+
+    // A request that times out for both causes reports either, so they begin one after the other.
+    break_partition();
+    let mut follower = site.follow("* --timeout 2s");
+    follower.wait_for_note("waiting for topic failing");
+    break_leader();
+    follower.wait_for_note("waiting for Kafka");
+    produce_and_recover(follower);
+}
+
+#[test]
 fn a_long_build_holds_up_no_small_topic_and_a_signal_ends_it() {
     let site = Site::new(vec![Log::with_batches(1)], &["huge"]);
     site.fake.on_list_offsets(|call| {

@@ -119,3 +119,34 @@ fn words_are_those_that_the_schema_decodes() {
     assert_eq!(search(&scratch, "--word 1.53 --avro-schema r.avsc"), (vec![3.into()], 12));
     assert_eq!(search(&scratch, "--word 11"), (vec![], 0));
 }
+
+#[test]
+fn an_index_with_other_settings_is_noted_unless_another_serves() {
+    let scratch = ScratchDir::new();
+    write_topic(scratch.file("r.avsc", SCHEMA).file("copy.avsc", SCHEMA), &[], 10);
+    scratch.kseek("index t --on words --avro-schema copy.avsc --json").records();
+    let notes = |flags: &str| {
+        let run = scratch.kseek(&format!("read t --json {flags}"));
+        assert_eq!(run.field("offset"), [3], "{flags}");
+        run.stderr
+    };
+    assert_eq!(notes("--word a:3 --avro-schema copy.avsc"), "");
+    for filter in ["--word a:3", "--where /a=3"] {
+        let notes = notes(&format!("{filter} --avro-schema r.avsc"));
+        assert!(notes.contains("decodes differently was skipped (words of t)"), "{notes}");
+        assert_eq!(notes.lines().count(), 1, "{notes}");
+    }
+    assert_eq!(notes("--word a:3 --avro-schema r.avsc --no-index"), "");
+    scratch.kseek("index t --on /a --avro-schema r.avsc --json").records();
+    assert_eq!(notes("--where /a=3 --avro-schema r.avsc"), "");
+}
+
+#[test]
+fn an_index_of_words_notes_records_that_do_not_decode() {
+    let scratch = ScratchDir::new();
+    write_topic(scratch.file("r.avsc", SCHEMA), &[], 3);
+    let build = || scratch.kseek("index t --on words --avro-schema r.avsc").stderr;
+    assert_eq!(build(), "");
+    scratch.partition(1, &[[0xff]]);
+    assert!(build().contains("do not decode, so every search by words reads them"));
+}

@@ -46,6 +46,52 @@ fn a_topic_that_was_empty_gets_the_index_that_searches_use() {
 }
 
 #[test]
+fn the_index_follows_producers_to_another_schema_id() {
+    for field in ["/a", "words"] {
+        let scratch = ScratchDir::new();
+        write(scratch.file("r.avsc", SCHEMA), "t", &[7]);
+        let flags = "t --avro-schema r.avsc";
+        let mut follower =
+            Service::start(&mut scratch.command(&format!("index {flags} -f --on {field}")));
+        follower.wait_until("it is indexed", |it| !it.rows().is_empty());
+        write(&scratch, "t", &[7, 8, 8]);
+        follower.wait_for_note("do not decode");
+        let search = format!("{flags} --lenient");
+        follower.wait_until("it is used", |_| indexed_offsets(&scratch, &search) == 3);
+    }
+}
+
+#[test]
+fn a_topic_that_is_created_again_is_decoded_with_schemas_fetched_afresh() {
+    let is_reset = Arc::new(AtomicBool::new(false));
+    let registry = FakeRegistry::new({
+        let is_reset = is_reset.clone();
+        move |_| {
+            let name = if is_reset.load(Relaxed) { r#""paid""# } else { r#""a""# };
+            (200, json!({ "schema": SCHEMA.replace(r#""a""#, name) }))
+        }
+    });
+    let scratch = ScratchDir::new();
+    write(&scratch, "t", &[2]);
+    write(&scratch, "u", &[1]);
+    let flags = format!("--schema-registry {}", registry.url);
+    let mut follower =
+        Service::start(&mut scratch.command(&format!("index * -f --on words {flags}")));
+    follower.wait_until("both are indexed", |it| it.rows().lines().count() == 2);
+    assert_eq!(indexed_offsets(&scratch, &format!("t {flags}")), 1);
+    fs::rename(scratch.path().join("logs/t-0"), scratch.path().join("deleted")).unwrap();
+    follower.wait_for_note("topic t is gone");
+
+    is_reset.store(true, Relaxed);
+    write(&scratch, "t", &[1, 1]);
+    follower.wait_until("it is used", |_| indexed_offsets(&scratch, &format!("t {flags}")) == 2);
+    assert_eq!(
+        scratch.kseek(&format!("read t --word paid --json {flags}")).field("offset"),
+        [0, 1]
+    );
+}
+
+#[test]
 fn a_registry_is_asked_once_for_a_schema_and_its_outage_is_noted_once() {
     let is_up = Arc::new(AtomicBool::new(true));
     let registry = FakeRegistry::new({

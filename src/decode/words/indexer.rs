@@ -4,6 +4,10 @@
 //! form in which those filters test it: with and without JSON's escapes, encoded and decoded, and
 //! with numbers in plain notation. Extra terms only cost a read.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::logical_values::LogicalValues;
@@ -29,11 +33,19 @@ impl Decoders {
     /// [`word`](Self::word) for all decoders with the same settings as these. A record that does
     /// not decode, or has an encrypted field, is read by every search.
     pub fn word_indexer(&self) -> Indexer {
+        self.word_indexer_with(Arc::default())
+    }
+
+    /// Like [`word_indexer`](Self::word_indexer), and sets the flag if a record does not decode.
+    pub(crate) fn word_indexer_with(&self, has_met_undecodable: Arc<AtomicBool>) -> Indexer {
         let IndexName { name, settings } = self.word_index();
         let decoders = self.clone();
         Indexer::custom(&name, &settings, move |record, terms| {
             if !decoders.add_terms(record, &mut |term| terms.add(&term.0))? {
                 terms.add_any();
+                if !has_met_undecodable.load(Relaxed) && !decoders.has_encrypted_field(record)? {
+                    has_met_undecodable.store(true, Relaxed);
+                }
             }
             Ok(())
         })
@@ -79,6 +91,11 @@ impl Decoders {
         Ok(is_key_known && is_value_known)
     }
 
+    fn has_encrypted_field(&self, record: &RecordView<'_>) -> Result<bool> {
+        Ok(self.side(Side::Key).has_encrypted_field(record)?
+            || self.side(Side::Value).has_encrypted_field(record)?)
+    }
+
     fn add_terms_of_headers(
         &self,
         record: &RecordView<'_>,
@@ -118,9 +135,13 @@ impl Decoder {
                 Err(error) => Err(error),
             }
         })?;
+        Ok(is_known && !self.has_encrypted_field(record)?)
+    }
+
+    fn has_encrypted_field(&self, record: &RecordView<'_>) -> Result<bool> {
         // The empty pointer stands for every field.
         let whole = std::slice::from_ref(Pointer::whole());
-        Ok(is_known && self.encrypted_field_error(record, whole)?.is_none())
+        Ok(self.encrypted_field_error(record, whole)?.is_some())
     }
 
     /// Adds the terms of a [`Content`], and returns whether its words are known. `self` must be its

@@ -194,9 +194,9 @@ impl<'a> SchemaDecoders<'a> {
             .builder()?
             .build()
             .map_err(|it| it.name_settings(self.options.setting_names(Side::Value)));
-        if let Ok(registry) = built.clone() {
-            self.claim_login(&registry)?;
-            self.inputs.cluster_id.when_known(move |id| registry.set_cluster_id(id));
+        if let Ok(registry) = &built {
+            self.claim_login(registry)?;
+            self.inputs.cluster_id.when_known(registry.cluster_id_setter());
         }
         Ok(self.registry.get_or_init(|| built).clone())
     }

@@ -29,8 +29,7 @@ impl TopicSource {
         let partitions = indexes.iter().filter_map(topic_of).map(|topic| {
             (topic.name.clone(), BTreeSet::from_iter(topic.partitions.iter().copied()))
         });
-        let bounds = self.bounds_to_index(ByTopic::from_iter(partitions), &|| false);
-        let bounds = bounds.expect("nothing stops the wait")?;
+        let bounds = self.bounds_to_index(ByTopic::from_iter(partitions))?;
         let behind = |listed: &Listed| {
             let topic = topic_of(listed)?;
             Some(listed.offsets_behind(topic.id, &bounds[&topic.name]))

@@ -7,9 +7,13 @@
 //! an `Indexer` extracts what one index holds from records. A `Probe` reads a few records if a
 //! decoder needs a schema id.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::field::IndexField;
 use super::location::IndexLocation;
-use super::shared_decoders::SharedDecoders;
+use super::shared_decoders::{SharedDecoders, uses_registry};
 use crate::blocking::{Fold, Topic};
 use crate::decode::{Decoder, FieldIndexer, Setting, Side};
 use crate::index::{Index, Indexed, Indexer, Listed};
@@ -32,7 +36,7 @@ pub struct IndexPlanner<'a> {
     /// The indexes that were in the folder when the planner was made.
     pub(super) existing: Vec<Listed>,
     pub(super) query: Query,
-    decoders: SharedDecoders,
+    pub(super) decoders: SharedDecoders,
 }
 
 /// The indexes to [build](Self::build) for one topic.
@@ -46,6 +50,10 @@ pub struct IndexPlan {
     /// Whether the topic had no record from which to take a schema id. Once it has one, a search
     /// decodes differently and needs other indexes.
     pub(super) is_provisional: bool,
+    /// Whether the topic's records were searched for the schema id of a schema file.
+    pub(super) has_sampled_schema_id: bool,
+    /// The [generation](SharedDecoders::generation) of its decoders that ask a registry, if any do.
+    pub(super) registry_generation: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -54,6 +62,8 @@ struct PlannedIndex {
     /// Set for an index on a JSON pointer. After the build it tells whether any record had the
     /// field.
     field: Option<FieldIndexer>,
+    /// Set for an index of words.
+    has_met_undecodable: Option<Arc<AtomicBool>>,
 }
 
 impl<'a> IndexPlanner<'a> {
@@ -127,12 +137,15 @@ impl<'a> IndexPlanner<'a> {
         }
         indexes.sort_by(|a, b| a.indexer.name().cmp(b.indexer.name()));
         indexes.dedup_by(|a, b| a.indexer.name() == b.indexer.name());
+        let has_registry = indexes.iter().any(|it| uses_registry(it.indexer.settings()));
         Ok(IndexPlan {
             topic: topic.clone(),
             index: self.index.clone(),
             query: self.query.clone(),
             indexes,
             is_provisional: probe.has_missed_schema_id(),
+            has_sampled_schema_id: probe.has_sampled_schema_id(),
+            registry_generation: has_registry.then(|| self.decoders.generation()),
         })
     }
 
@@ -261,6 +274,16 @@ impl IndexPlan {
         self.indexes.iter().filter_map(|planned| planned.field.as_ref())
     }
 
+    /// The names of the indexes, of words or on a field, whose builds have met a record that does
+    /// not decode. Every search that uses such an index reads that record.
+    pub fn names_with_undecodable(&self) -> impl Iterator<Item = &str> {
+        let with_undecodable = self.indexes.iter().filter(|planned| {
+            planned.field.as_ref().is_some_and(FieldIndexer::has_met_undecodable)
+                || planned.has_met_undecodable.as_ref().is_some_and(|flag| flag.load(Relaxed))
+        });
+        with_undecodable.map(|planned| planned.indexer.name())
+    }
+
     pub(super) fn indexers(&self) -> Vec<Indexer> {
         self.indexes.iter().map(|planned| planned.indexer.clone()).collect()
     }
@@ -285,15 +308,17 @@ impl PlannedIndex {
                 let indexer = own.word_indexer();
                 let [key, value] =
                     [Side::Key, Side::Value].map(|it| adapt(&shared.share(own.side(it), &indexer)));
-                Ok(Self { indexer: own.clone().with(key).with(value).word_indexer(), field: None })
+                let flag = Arc::<AtomicBool>::default();
+                let indexer = own.clone().with(key).with(value).word_indexer_with(flag.clone());
+                Ok(Self { has_met_undecodable: Some(flag), ..Self::of(indexer) })
             }
             IndexField::Key => {
                 let decoding = Decoding::resolve(inputs, probe)?;
                 let own = decoding.decoder(Side::Key);
                 let decoder = shared.share(own, &own.key_indexer());
-                Ok(Self { indexer: adapt(&decoder).key_indexer(), field: None })
+                Ok(Self::of(adapt(&decoder).key_indexer()))
             }
-            IndexField::Header(name) => Ok(Self { indexer: Indexer::header(name), field: None }),
+            IndexField::Header(name) => Ok(Self::of(Indexer::header(name))),
             IndexField::Within(side, pointer) => {
                 let decoding = Decoding::resolve(inputs, probe)?;
                 if let Some(error) = &decoding.side_encoding(*side).registry_error {
@@ -302,9 +327,14 @@ impl PlannedIndex {
                 let own = decoding.decoder(*side);
                 let decoder = shared.share(own, FieldIndexer::new(own, pointer).indexer());
                 let field = FieldIndexer::new(&adapt(&decoder), pointer);
-                Ok(Self { indexer: field.indexer().clone(), field: Some(field) })
+                let indexer = field.indexer().clone();
+                Ok(Self { field: Some(field), ..Self::of(indexer) })
             }
         }
+    }
+
+    fn of(indexer: Indexer) -> Self {
+        Self { indexer, field: None, has_met_undecodable: None }
     }
 
     /// Whether this index replaces `listed`, because it is on the same field and decodes

@@ -108,6 +108,17 @@ impl Registry {
         self.0.subjects.cluster_id.get_or_init(|| id.to_owned());
     }
 
+    /// A call of [`set_cluster_id`](Self::set_cluster_id) for later, which does not keep the
+    /// connections and the schemas alive meanwhile.
+    pub(crate) fn cluster_id_setter(&self) -> impl FnOnce(&str) + Send + use<> {
+        let state = Arc::downgrade(&self.0);
+        move |id| {
+            if let Some(state) = state.upgrade() {
+                Self(state).set_cluster_id(id);
+            }
+        }
+    }
+
     /// The URLs of the registry's instances, without credentials.
     pub fn urls(&self) -> impl Iterator<Item = &str> {
         self.0.http.urls()

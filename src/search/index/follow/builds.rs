@@ -2,7 +2,9 @@
 //!
 //! A build that is dropped loses the entries that it has buffered, so builds cannot take turns.
 //! Instead, topics are classed by their backlog, and each class has builds of its own. A topic that
-//! is a second behind then never waits for one that is hours behind.
+//! is a second behind then does not wait for one that is known to be hours behind. It can wait for
+//! the builds of its own class, if all of them have lost a broker or a registry and have yet to time
+//! out, or have found that they must replace a large index.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -107,7 +109,9 @@ fn take_due(waiting: Vec<&mut FollowedTopic>, planner: &IndexPlanner<'_>) -> ByT
 
 impl BacklogClass {
     fn of(due: &Due) -> Self {
-        let class = CLASSES.into_iter().find(|class| due.backlog <= class.max_backlog);
+        // A check can wait, and may find that the whole topic has to be read.
+        let mut classes = CLASSES.into_iter().skip(usize::from(due.is_only_check));
+        let class = classes.find(|class| due.backlog <= class.max_backlog);
         class.expect("the last class has no limit")
     }
 }

@@ -33,7 +33,7 @@ pub enum FollowEvent<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum FollowSubject {
-    /// The cluster or the log directories. No build starts meanwhile.
+    /// The cluster, one of its brokers, or the log directories. The topics that need it fall behind.
     Source,
     /// A schema registry that does not answer. The topics that need it fall behind.
     Registry,

@@ -1,15 +1,19 @@
 //! The loop of rounds and builds.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::backoff::Backoff;
+use super::bounds_request::BoundsRequest;
 use super::builds::{Build, start_builds};
 use super::event::{FollowEvent, FollowSubject, Notifier};
 use super::topic::{FollowedTopic, is_lasting};
 use crate::blocking::Topic;
+use crate::bounds::Bounds;
 use crate::error::{Error as ScanError, ErrorKind as ScanErrorKind};
 use crate::index::Indexed;
 use crate::search::error::Error;
@@ -20,6 +24,12 @@ use crate::source::ByTopic;
 
 /// The time from the end of one round to the start of the next.
 const ROUND_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How often every partition of a topic is due, even if it has not changed.
+const CHECK_INTERVAL: Duration = Duration::from_secs(300);
+
+/// Checks of all the topics are spread over up to this many rounds.
+const ROUNDS_OF_CHECKS: usize = 100;
 
 /// How often the wait for a first connection checks whether it is to stop.
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -34,11 +44,20 @@ pub(super) struct Follower<'a, E> {
     topics: ByTopic<FollowedTopic>,
     /// The topics that the last round found to be missing, or to lack a leader.
     unavailable: BTreeSet<Arc<str>>,
+    requests: Vec<BoundsRequest>,
     builds: Vec<Build>,
-    /// Set from a failure of the source until a round succeeds.
+    /// Tests use less than [`CHECK_INTERVAL`].
+    pub(super) check_interval: Duration,
+    /// Set from a failure to list the topics until that succeeds.
     outage: Option<Backoff>,
     has_listed: bool,
     has_indexed: bool,
+}
+
+/// What has happened to the request or the build at a position.
+enum Progress {
+    RequestEnded(usize, Result<(), ScanError>),
+    BuildGave(usize, Result<Option<Indexed>, ScanError>),
 }
 
 impl<'a, E: From<Error>> Follower<'a, E> {
@@ -79,7 +98,9 @@ impl<'a, E: From<Error>> Follower<'a, E> {
             source,
             topics: ByTopic::new(),
             unavailable: BTreeSet::new(),
+            requests: Vec::new(),
             builds: Vec::new(),
+            check_interval: CHECK_INTERVAL,
             outage: None,
             has_listed: false,
             has_indexed: false,
@@ -91,50 +112,53 @@ impl<'a, E: From<Error>> Follower<'a, E> {
             if self.outage.is_none_or(|backoff| backoff.has_elapsed()) {
                 self.round()?;
             }
-            self.build_until(Instant::now() + ROUND_INTERVAL)?;
+            self.work_until(Instant::now() + ROUND_INTERVAL)?;
         }
         Ok(())
     }
 
-    /// Finds the topics, and the work that is due in each.
+    /// Finds the topics, and asks for their bounds.
     fn round(&mut self) -> Result<(), E> {
         match self.list_topics() {
             Some(Ok(topics)) => self.update_topics(topics)?,
             Some(Err(error)) => return self.fail_source(error),
             None => return Ok(()),
         }
-        let mut idle = BTreeSet::from_iter(self.topics.keys().cloned());
-        idle.retain(|name| !self.unavailable.contains(name) && !self.is_building(name));
-
-        // A topic that has failed is left out of the request, which it might fail or hold up.
-        loop {
-            let healthy = idle.iter().map(|name| (name, &self.topics[name]));
-            let partitions =
-                healthy.filter(|(_, topic)| topic.failure.is_none()).map(|(name, topic)| {
-                    (name.clone(), topic.selected_partitions(&self.planner.query))
-                });
-            let partitions = ByTopic::from_iter(partitions);
-            match self.source.bounds_to_index(partitions.clone(), self.should_stop) {
-                Some(Ok(by_topic)) => {
-                    for (name, bounds) in by_topic {
-                        self.topic(&name).bounds = bounds;
-                    }
-                    break;
-                }
-                Some(Err(error)) => match partitions.keys().find(|it| self.is_about(&error, it)) {
-                    Some(name) => {
-                        self.fail_topic(name, FollowSubject::Topic(name.clone()), error)?
-                    }
-                    None => return self.fail_source(error),
-                },
-                None => return Ok(()),
-            }
-        }
         self.outage = None;
         self.report_recoveries()?;
-        // Planning a topic can take a scan.
-        let should_stop = self.should_stop;
-        idle.iter().take_while(|_| !should_stop()).try_for_each(|name| self.find_due(name))
+        self.start_checks();
+
+        let answered =
+            ByTopic::from_iter(self.requests.iter_mut().flat_map(BoundsRequest::take_answered));
+        self.requests.retain(|request| !request.waiting.is_empty());
+        let is_asked = |name: &str| self.requests.iter().any(|it| it.waiting.contains_key(name));
+        let idle = self.topics.iter().filter(|&(name, topic)| {
+            self.is_idle(name)
+                && !topic.is_paused()
+                && !is_asked(name)
+                && !answered.contains_key(name)
+        });
+        self.request_bounds(Vec::from_iter(idle.map(|(name, _)| name.clone())));
+        self.find_due(answered)
+    }
+
+    /// Starts the checks that have waited longest.
+    fn start_checks(&mut self) {
+        let most = self.topics.len().div_ceil(ROUNDS_OF_CHECKS);
+        let mut waiting = Vec::from_iter(self.topics.values_mut());
+        waiting.retain(|topic| topic.checked_at.elapsed() >= self.check_interval);
+        waiting.sort_by_key(|topic| topic.checked_at);
+        waiting.into_iter().take(most).for_each(|topic| topic.start_check(self.planner));
+    }
+
+    fn request_bounds(&mut self, names: Vec<Arc<str>>) {
+        let partitions = ByTopic::from_iter(names.into_iter().map(|name| {
+            let partitions = self.topics[&name].selected_partitions(&self.planner.query);
+            (name, partitions)
+        }));
+        if !partitions.is_empty() {
+            self.requests.push(BoundsRequest::new(&self.source, partitions));
+        }
     }
 
     /// The topics of the list that exist. Returns `None` if the follower is stopped meanwhile.
@@ -171,7 +195,15 @@ impl<'a, E: From<Error>> Follower<'a, E> {
         for (name, _) in self.topics.extract_if(.., is_gone) {
             // Its build could only fail. The next round finds that build's other topics due again.
             self.builds.retain(|build| !build.topics.contains_key(&name));
+            for request in &mut self.requests {
+                request.waiting.remove(&name);
+            }
             self.notifier.removed(&name)?;
+        }
+
+        // A registry may have been reset since its schemas were fetched for the other topics.
+        if found.keys().any(|name| !self.topics.contains_key(name)) {
+            self.planner.decoders.renew();
         }
 
         let mut problems = BTreeMap::new();
@@ -199,44 +231,68 @@ impl<'a, E: From<Error>> Follower<'a, E> {
         })
     }
 
-    fn find_due(&mut self, name: &Arc<str>) -> Result<(), E> {
-        let planner = self.planner;
-        let topic = self.topic(name);
-        if topic.failure.as_ref().is_some_and(|failure| !failure.backoff.has_elapsed()) {
-            return Ok(());
-        }
-        match topic.find_due(planner) {
-            Ok(warnings) => {
-                warnings.iter().try_for_each(|it| self.notifier.emit(FollowEvent::Warning(it)))
+    /// Finds the work that is due in these topics, by their bounds.
+    fn find_due(&mut self, answered: ByTopic<Vec<Bounds>>) -> Result<(), E> {
+        let Self { planner, should_stop, .. } = *self;
+        // Planning a topic can take a scan.
+        for (name, bounds) in answered.into_iter().take_while(|_| !should_stop()) {
+            if !self.is_idle(&name) || self.topic(&name).is_paused() {
+                continue;
             }
-            Err(error) => self.fail_topic(name, FollowSubject::Topic(name.clone()), error),
+            match self.topic(&name).find_due(bounds, planner) {
+                Ok(warnings) => warnings
+                    .iter()
+                    .try_for_each(|it| self.notifier.emit(FollowEvent::Warning(it)))?,
+                Err(error) => self.fail_topic(&name, FollowSubject::Topic(name.clone()), error)?,
+            }
         }
+        Ok(())
     }
 
-    /// Runs builds until the deadline. Those that are not finished by then go on after the round.
-    fn build_until(&mut self, deadline: Instant) -> Result<(), E> {
+    /// Runs requests and builds until the deadline. Those that are not finished by then go on after
+    /// the round.
+    fn work_until(&mut self, deadline: Instant) -> Result<(), E> {
         let should_stop = self.should_stop;
         let should_pause = || should_stop() || Instant::now() >= deadline;
-        let mut has_room = true;
+        let mut may_start_build = true;
         loop {
-            if has_room && self.outage.is_none() {
+            if may_start_build && self.outage.is_none() {
                 start_builds(&mut self.builds, &mut self.topics, self.planner, &self.source)
                     .map_err(Error::from)?;
             }
-            let mut folds = Vec::from_iter(self.builds.iter_mut().map(|build| &mut build.fold));
-            let Some((position, next)) = self.source.next_of_builds(&mut folds, &should_pause)
-            else {
-                return Ok(());
-            };
-            has_room = !matches!(next, Ok(Some(_)));
-            match next {
-                Ok(Some(indexed)) => self.add_partition(position, indexed)?,
-                Ok(None) => drop(self.builds.remove(position)),
-                Err(error) => {
+            let next = poll_fn(|context| poll_all(&mut self.requests, &mut self.builds, context));
+            let Some(progress) = self.source.wait(next, &should_pause) else { return Ok(()) };
+            may_start_build = !matches!(progress, Progress::BuildGave(_, Ok(Some(_))));
+            match progress {
+                Progress::RequestEnded(position, result) => self.end_request(position, result)?,
+                Progress::BuildGave(position, Ok(Some(indexed))) => {
+                    self.add_partition(position, indexed)?
+                }
+                Progress::BuildGave(position, Ok(None)) => drop(self.builds.remove(position)),
+                Progress::BuildGave(position, Err(error)) => {
                     let names = Vec::from_iter(self.builds.remove(position).topics.into_keys());
                     self.fail_build(&names, error)?;
                 }
             }
+        }
+    }
+
+    /// Takes the answers of a request that has ended. If it has failed because of one topic, the
+    /// others that lack an answer are asked for again.
+    fn end_request(&mut self, position: usize, result: Result<(), ScanError>) -> Result<(), E> {
+        let mut request = self.requests.remove(position);
+        self.find_due(request.take_answered())?;
+        let Err(error) = result else { return Ok(()) };
+        let mut unanswered = Vec::from_iter(request.waiting.into_keys());
+        match unanswered.iter().position(|name| self.is_about(&error, name)) {
+            Some(position) => {
+                let name = unanswered.remove(position);
+                self.request_bounds(unanswered);
+                self.fail_topic(&name, FollowSubject::Topic(name.clone()), error)
+            }
+            // It is about a topic that has left the request. The next round asks for the others.
+            None if error.topic().is_some() => Ok(()),
+            None => self.fail_topics_by_source(&unanswered, &error),
         }
     }
 
@@ -262,7 +318,7 @@ impl<'a, E: From<Error>> Follower<'a, E> {
         let is_registry = error.kind() == ScanErrorKind::Filter && error.is_retriable();
         match (named, names) {
             (Some(name), _) if is_registry => self.fail_topic(name, FollowSubject::Registry, error),
-            (None, _) if error.is_retriable() => self.fail_source(error),
+            (None, _) if error.is_retriable() => self.fail_topics_by_source(names, &error),
             (Some(name), _) | (None, [name]) => {
                 self.fail_topic(name, FollowSubject::Topic(name.clone()), error)
             }
@@ -286,6 +342,13 @@ impl<'a, E: From<Error>> Follower<'a, E> {
         self.notifier.failed(&FollowSubject::Source, &error)
     }
 
+    /// Only these topics wait, since it may be that only one broker is down.
+    fn fail_topics_by_source(&mut self, names: &[Arc<str>], error: &ScanError) -> Result<(), E> {
+        names
+            .iter()
+            .try_for_each(|name| self.fail_topic(name, FollowSubject::Source, error.clone()))
+    }
+
     fn fail_topic(
         &mut self,
         name: &str,
@@ -307,8 +370,12 @@ impl<'a, E: From<Error>> Follower<'a, E> {
         let failures = topics.values().filter_map(|topic| topic.failure.as_ref()?.subject.as_ref());
         let failing = BTreeSet::from_iter(failures);
         notifier.recovered_unless(|subject| match subject {
-            FollowSubject::Source => outage.is_some(),
-            FollowSubject::Topic(name) if unavailable.contains(name) => true,
+            FollowSubject::Source if outage.is_some() => true,
+            // A topic has not recovered if its failure is merely put down to something else.
+            FollowSubject::Topic(name) => {
+                unavailable.contains(name)
+                    || topics.get(name).is_some_and(|topic| topic.failure.is_some())
+            }
             _ => failing.contains(subject),
         })
     }
@@ -317,18 +384,40 @@ impl<'a, E: From<Error>> Follower<'a, E> {
         self.planner.index.is_fault_of(error, topic)
     }
 
-    fn is_building(&self, topic: &str) -> bool {
-        self.builds.iter().any(|build| build.topics.contains_key(topic))
+    /// Whether the topic is available, and in no build.
+    fn is_idle(&self, topic: &str) -> bool {
+        !self.unavailable.contains(topic)
+            && !self.builds.iter().any(|build| build.topics.contains_key(topic))
     }
 
     fn topic(&mut self, name: &str) -> &mut FollowedTopic {
-        self.topics.get_mut(name).expect("a topic is removed only with its build, before a round")
+        self.topics.get_mut(name).expect("a topic that is removed is in no build or request")
     }
+}
+
+/// Polls the requests and the builds, until one ends or has an item.
+fn poll_all(
+    requests: &mut [BoundsRequest],
+    builds: &mut [Build],
+    context: &mut Context<'_>,
+) -> Poll<Progress> {
+    for (position, request) in requests.iter_mut().enumerate() {
+        if let Poll::Ready(result) = request.poll(context) {
+            return Poll::Ready(Progress::RequestEnded(position, result));
+        }
+    }
+    for (position, build) in builds.iter_mut().enumerate() {
+        if let Poll::Ready(next) = build.fold.poll_next(context) {
+            return Poll::Ready(Progress::BuildGave(position, next));
+        }
+    }
+    Poll::Pending
 }
 
 /// Dropping a build does not stop a worker that is writing one of its files.
 impl<E> Drop for Follower<'_, E> {
     fn drop(&mut self) {
+        self.requests.clear();
         self.builds.clear();
         self.source.wait_for_workers();
     }

@@ -1,22 +1,27 @@
 //! Keeps the indexes of a list or a glob of topics current.
 //!
 //! About once a second, a *round* lists the topics and asks for the bounds of all their partitions.
-//! A partition whose bounds or leader differ from those of its last build is *due*. Between rounds,
-//! ordinary incremental builds bring the due partitions up to date. A build can last for many
-//! rounds, and a few run at once, all polled by the caller's thread.
+//! A partition whose bounds or leader differ from those of its last build is *due*. So is every
+//! partition in a *check*, which each topic has every few minutes. Between rounds, ordinary
+//! incremental builds bring the due partitions up to date. A build or a request for bounds can last
+//! for many rounds, and several run at once, all polled by the caller's thread.
 //!
 //! | Module | Its part |
 //! |---|---|
 //! | `follower` | The rounds, and what follows from a build's results |
 //! | `topic` | One topic's plan, and which of its partitions are due |
+//! | `bounds_request` | Bounds that arrive topic by topic |
 //! | `builds` | Which builds run at once, and with which topics |
 //! | `backoff` | The pauses between attempts |
 //! | `event` | What the front end is told |
 
 mod backoff;
+mod bounds_request;
 mod builds;
 mod event;
 mod follower;
+#[cfg(test)]
+mod tests;
 mod topic;
 
 pub use event::{FollowEvent, FollowSubject};

@@ -15,16 +15,23 @@ use crate::search::error::{Error, Result};
 use crate::search::index::plan::{IndexPlan, IndexPlanner};
 
 /// The longest pause before a growing topic is searched for a schema id again.
-const LONGEST_REPLAN_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PROVISIONAL_PAUSE: Duration = Duration::from_secs(60);
+
+/// The same for a topic that has had an id. Each change of id costs a build of the whole topic.
+const LONGEST_REPLAN_PAUSE: Duration = Duration::from_secs(300);
 
 pub(super) struct FollowedTopic {
     /// As the last round found it.
     pub(super) topic: Topic,
     /// The bounds from the last round that asked for them. No round does during the topic's build.
-    pub(super) bounds: Vec<Bounds>,
+    bounds: Vec<Bounds>,
     plan: Option<Plan>,
     /// Each partition as it was at its last build with the current plan.
     indexed: BTreeMap<i32, PartitionState>,
+    /// The partitions that are due for a check, whether or not they have changed.
+    unchecked: BTreeSet<i32>,
+    /// When its last check was started, or else when it was found.
+    pub(super) checked_at: Instant,
     /// The work that waits for a build.
     pub(super) due: Option<Due>,
     /// Set from a failure until a build succeeds.
@@ -35,8 +42,10 @@ struct Plan {
     indexes: Arc<IndexPlan>,
     /// The topic's bounds just before it was planned.
     bounds: Vec<Bounds>,
-    /// Spaces out the attempts to replace a provisional plan.
+    /// Spaces out the searches for another schema id.
     backoff: Backoff,
+    /// Whether its decoders are to be replaced by those of the current generation.
+    is_outdated: bool,
 }
 
 /// All that decides whether a partition needs another build. Its start is part of that so that
@@ -53,6 +62,8 @@ pub(super) struct Due {
     pub(super) partitions: BTreeSet<i32>,
     /// About how many offsets there are to read.
     pub(super) backlog: u64,
+    /// Whether none of the partitions has changed.
+    pub(super) is_only_check: bool,
     pub(super) since: Instant,
 }
 
@@ -66,8 +77,16 @@ pub(super) struct Failure {
 
 impl FollowedTopic {
     pub(super) fn new(topic: Topic) -> Self {
-        let indexed = BTreeMap::new();
-        Self { topic, bounds: Vec::new(), plan: None, indexed, due: None, failure: None }
+        Self {
+            topic,
+            bounds: Vec::new(),
+            plan: None,
+            indexed: BTreeMap::new(),
+            unchecked: BTreeSet::new(),
+            checked_at: Instant::now(),
+            due: None,
+            failure: None,
+        }
     }
 
     /// Whether `other` is this topic, and not one that has been created in its place.
@@ -81,22 +100,46 @@ impl FollowedTopic {
         named.unwrap_or_else(|| self.topic.partitions().collect())
     }
 
-    /// Plans the topic if need be, and finds what is due by its [bounds](Self::bounds). After a
-    /// failure, all its partitions are. Returns the warnings from its first plan.
-    pub(super) fn find_due(&mut self, planner: &IndexPlanner<'_>) -> Result<Vec<Error>> {
+    /// Whether it has failed, and is not to be tried again yet.
+    pub(super) fn is_paused(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| !failure.backoff.has_elapsed())
+    }
+
+    /// Makes every partition due, so that a build finds the files that are missing or damaged. The
+    /// topic also gives up decoders of an earlier generation, which would otherwise pile up.
+    pub(super) fn start_check(&mut self, planner: &IndexPlanner<'_>) {
+        self.checked_at = Instant::now();
+        self.unchecked = self.indexed.keys().copied().collect();
+        self.outdate_old_decoders(planner);
+    }
+
+    /// Plans the topic if need be, and finds what is due by these bounds. After a failure, all its
+    /// partitions are. Returns the warnings from its first plan.
+    pub(super) fn find_due(
+        &mut self,
+        bounds: Vec<Bounds>,
+        planner: &IndexPlanner<'_>,
+    ) -> Result<Vec<Error>> {
+        // Nothing else shows that a topic without an id may have been created again.
+        if self.bounds.iter().zip(&bounds).any(|(before, now)| now.end < before.end) {
+            planner.decoders.renew();
+            self.outdate_old_decoders(planner);
+        }
+        self.bounds = bounds;
         let since = self.due.take().map_or_else(Instant::now, |due| due.since);
         let mut warnings = Vec::new();
         let plan = self.current_plan(planner, &mut warnings)?;
-        let partitions = if self.failure.is_some() {
-            self.selected_partitions(&planner.query)
-        } else {
-            let has_changed =
-                |it: &&Bounds| self.indexed.get(&it.partition) != Some(&PartitionState::of(it));
-            self.bounds.iter().filter(has_changed).map(Bounds::partition).collect()
+        let has_changed = |it: &Bounds| {
+            self.failure.is_some()
+                || self.indexed.get(&it.partition) != Some(&PartitionState::of(it))
         };
+        let is_due = |it: &&Bounds| has_changed(it) || self.unchecked.contains(&it.partition);
+        let partitions =
+            BTreeSet::from_iter(self.bounds.iter().filter(is_due).map(Bounds::partition));
         if !partitions.is_empty() {
             let backlog = self.backlog(&plan, &planner.existing);
-            self.due = Some(Due { plan, partitions, backlog, since });
+            let is_only_check = !self.bounds.iter().any(has_changed);
+            self.due = Some(Due { plan, partitions, backlog, is_only_check, since });
         }
         Ok(warnings)
     }
@@ -114,6 +157,7 @@ impl FollowedTopic {
                 leader_epoch: bounds.and_then(|it| it.leader_epoch),
             };
             self.indexed.insert(indexed.partition(), state);
+            self.unchecked.remove(&indexed.partition());
         }
         self.failure = None;
         is_first
@@ -127,7 +171,14 @@ impl FollowedTopic {
         self.due = None;
     }
 
-    /// Makes the first plan, or replaces a provisional one if the topic has changed since.
+    fn outdate_old_decoders(&mut self, planner: &IndexPlanner<'_>) {
+        let Some(plan) = &mut self.plan else { return };
+        let generation = plan.indexes.registry_generation;
+        plan.is_outdated = generation.is_some_and(|it| it != planner.decoders.generation());
+    }
+
+    /// Makes the first plan. Replaces one that is outdated, or whose schema id may not be the one
+    /// that a search would find.
     fn current_plan(
         &mut self,
         planner: &IndexPlanner<'_>,
@@ -135,21 +186,38 @@ impl FollowedTopic {
     ) -> Result<Arc<IndexPlan>> {
         let Some(plan) = &mut self.plan else {
             let indexes = planner.plan(&self.topic, |warning| warnings.push(warning))?.into();
-            let plan = Plan { indexes, bounds: self.bounds.clone(), backoff: Backoff::default() };
+            let plan = Plan {
+                indexes,
+                bounds: self.bounds.clone(),
+                backoff: Backoff::default(),
+                is_outdated: false,
+            };
             return Ok(self.plan.insert(plan).indexes.clone());
         };
-        if plan.indexes.is_provisional && plan.bounds != self.bounds && plan.backoff.has_elapsed() {
-            let indexes = planner.plan(&self.topic, drop)?;
-            plan.bounds.clone_from(&self.bounds);
-            plan.backoff.pause_up_to(LONGEST_REPLAN_PAUSE);
+        let old = &plan.indexes;
+        let may_need_other_id = (old.is_provisional && plan.bounds != self.bounds)
+            || (old.has_sampled_schema_id && old.names_with_undecodable().next().is_some());
+        let is_for_id = may_need_other_id && plan.backoff.has_elapsed();
+        if is_for_id || plan.is_outdated {
+            let new = planner.plan(&self.topic, drop)?;
             // Keys and values can gain their ids at different times.
             let settings = |plan: &IndexPlan| {
                 Vec::from_iter(plan.indexers().iter().map(|it| it.settings().to_owned()))
             };
-            if !indexes.is_provisional || settings(&indexes) != settings(&plan.indexes) {
-                plan.indexes = indexes.into();
+            if (old.is_provisional && !new.is_provisional) || settings(&new) != settings(old) {
                 self.indexed.clear();
             }
+            if is_for_id {
+                let longest = if new.is_provisional {
+                    LONGEST_PROVISIONAL_PAUSE
+                } else {
+                    LONGEST_REPLAN_PAUSE
+                };
+                plan.backoff.pause_up_to(longest);
+            }
+            plan.indexes = new.into();
+            plan.bounds.clone_from(&self.bounds);
+            plan.is_outdated = false;
         }
         Ok(plan.indexes.clone())
     }

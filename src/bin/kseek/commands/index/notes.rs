@@ -49,8 +49,8 @@ impl TopicNotes {
             self.last_fault = Some(Instant::now());
             report.note(&format!("part of the index was built again ({faults})"));
         }
-        for field in indexed.plan().fields().filter(|field| field.has_met_undecodable()) {
-            let (topic, name) = (indexed.name(), field.indexer().name());
+        let topic = indexed.name();
+        for name in indexed.plan().names_with_undecodable() {
             if self.undecodable.insert(name.into()) {
                 report.note(&format!(
                     "some records of {topic} do not decode, so every search by {name} reads them; \
