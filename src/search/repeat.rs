@@ -7,11 +7,14 @@
 //! - The first read that finishes leaves its ends and its number of matches. A log only ever loses
 //!   records, so a later read that finds as many matches below those ends has found the same ones.
 //!   Only if it finds fewer does it read on.
+//! - That holds for an uncertain read too, since a later one finds the same doubts below those ends.
+//!   The exception is a read that the cleaner has outrun: the keys that it lacks lie above its ends.
 //! - A table is collected once, and all its reads share that copy.
 
 use std::sync::{Arc, OnceLock};
 
 use super::error::Result;
+use crate::doubt::DoubtKind;
 use crate::query::{Direction, FixedEnds, KeptTable, Query};
 use crate::summary::{PartitionSummary, Summary};
 
@@ -82,7 +85,7 @@ impl RepeatedRead {
             query.direction = Direction::Forward;
             return Ok(Some(query.resume(&summary.checkpoint()?)));
         }
-        if summary.is_certain() {
+        if !summary.doubts().any(|doubt| doubt.kind() == DoubtKind::Outrun) {
             repeat.first_read.get_or_init(|| FirstRead {
                 ends: ends_of(summary),
                 matches,

@@ -109,7 +109,7 @@ fn a_failed_or_uncertain_run_leaves_the_old_file() {
     assert_eq!(offsets(&parquet(&shell, "out/file")), [0, 1, 2]);
     assert_eq!(fs::metadata(shell.path("out/file")).unwrap().permissions().mode() & 0o777, 0o600);
 
-    assert_eq!(shell.run("kseek read part --arrow > stream").code, 2);
+    assert_eq!(shell.run("kseek read part --raw --arrow > stream").code, 2);
     assert_eq!(offsets(&stream(&shell, "stream")), [0, 1, 2]);
 }
 
@@ -161,6 +161,16 @@ fn a_description_loads_as_editors_save_it() {
     for name in ["utf8", "utf16"] {
         shell.stdout(&format!("kseek read orders --arrow --description {name} | cmp - own"));
     }
+}
+
+#[test]
+fn a_field_is_not_taken_for_an_added_column() {
+    let shell =
+        Shell::with([("t-0", partition().put(0, "k", r#"{"value":{"bytes":1,"error":2}}"#))]);
+    assert_eq!(
+        shell.stdout("kseek read t --fields /value/bytes,/value/error --parquet a 2>&1"),
+        ""
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, TimestampMicrosecondType};
+use arrow_array::types::{Date32Type, Decimal128Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, RecordBatch};
 use arrow_avro::reader::ReaderBuilder;
 use arrow_avro::schema::{AvroSchema, SchemaStore};
@@ -234,4 +234,39 @@ fn describe_names_schemas_with_the_versions_that_the_registry_will_give() {
         )
     };
     assert_eq!(export("--description saved"), export(""));
+}
+
+#[test]
+fn decoded_values_among_plain_ones_are_their_text_or_are_set_apart() {
+    let registry = FakeRegistry::new(|request| {
+        let record =
+            json!({ "type": "record", "name": "R", "fields": [{ "name": "a", "type": "long" }] });
+        let schema = if request.path.ends_with("/1") { json!("string") } else { record };
+        (200, json!({ "schema": schema.to_string() }))
+    });
+    let string = [&[0, 0, 0, 0, 1][..], &avro_bytes(b"abc")].concat();
+    let record = [&[0, 0, 0, 0, 2][..], &avro_long(5)].concat();
+    let scratch = ScratchDir::new();
+    scratch
+        .topic_partition("text", 0, &[&b"a"[..], b"b", br#""abc""#, &string])
+        .topic_partition("mixed", 0, &[&b"a"[..], b"b", &record])
+        .topic_partition("binary", 0, &[&b"\xff"[..], b"\xfe", &record]);
+    let run = |it: &str| scratch.kseek(&format!("{it} --schema-registry {}", registry.url));
+    let read = |it: &str| written(&scratch, run(&format!("read {it} --parquet out")));
+
+    let batch = read("text --fields value");
+    let texts = Vec::from_iter(batch["value"].as_string::<i32>().iter().flatten());
+    assert_eq!((batch.num_columns(), texts), (1, vec!["a", "b", r#""abc""#, "abc"]));
+
+    for topic in ["mixed", "binary"] {
+        let batch = read(&format!("{topic} --fields value"));
+        assert!(batch["value"].is_valid(1) && batch["value"].is_null(2));
+        assert_eq!(batch["value_bytes"].as_binary::<i32>().value(2), record);
+    }
+    assert_eq!(read("mixed --fields value,/a")["a"].as_primitive::<Int64Type>().value(2), 5);
+
+    scratch.file("saved", run("describe text --json").stdout);
+    let refused = run("read mixed --description saved --parquet out");
+    assert_eq!(refused.code, Some(2));
+    assert!(refused.stderr.contains("it decodes to the type object"), "{}", refused.stderr);
 }

@@ -1,6 +1,9 @@
 //! A log that is written and compacted between two reads.
 
-use kseek::search::{ArrowOptions, ErrorKind, Search, Uncertainty};
+use std::sync::Arc;
+
+use kseek::Query;
+use kseek::search::{ArrowOptions, ErrorKind, Search, SearchEvent, Uncertainty};
 use serde_json::json;
 
 use crate::support::{Log, Rec, column};
@@ -84,4 +87,27 @@ fn a_table_is_collected_once_for_both_passes() {
     let batches = log.search_with(|it| it.table()).arrow(ArrowOptions::new()).unwrap();
     write(&log, "a@3 B@4");
     assert_eq!(column(batches, "offset"), json!([2, 3]));
+}
+
+#[test]
+fn an_uncertain_first_pass_fixes_the_ends_or_fails_at_once() {
+    let values = [r#"{"a":1}"#, r#"{"a":"x"}"#, r#"{"a":1,"new":1}"#];
+    let records = Vec::from_iter((0..).zip(values).map(|(at, it)| Rec::new(at, 0, "k", it)));
+    let arrow = |query| {
+        let (log, records) = (Arc::new(Log::new()), records.clone());
+        log.write(0, &records[..2]);
+        let written = log.clone();
+        let append = move |event: SearchEvent<'_>| {
+            if let SearchEvent::ScanFinished(_) = event {
+                written.write(0, &records);
+            }
+        };
+        let search = log.search_with(|it| it.query(query).jq(".value.a + 1 > 0").on_event(append));
+        search.arrow(ArrowOptions::new())
+    };
+    let mut batches = arrow(Query::forward().lenient()).unwrap();
+    assert_eq!(batches.by_ref().map(|it| it.unwrap().num_rows()).sum::<usize>(), 1);
+    assert!(!batches.summary().is_certain());
+    let error = arrow(Query::forward()).unwrap_err();
+    assert!(error.to_string().contains("cannot judge the record at offset 1"), "{error}");
 }

@@ -116,6 +116,51 @@ fn a_record_that_does_not_fit_a_saved_description_is_an_error() {
     }
 }
 
+fn description_of(log: &Log) -> Description {
+    log.search().describe().unwrap().certain().unwrap()
+}
+
+#[test]
+fn binary_data_is_set_apart_if_a_field_of_it_is_wanted() {
+    let log = Log::of([&b"\x08\x96\x01"[..], b"\x08\x97\x01", br#"{"a":1}"#]);
+    let wanted = || fields("value,/a");
+    for options in [wanted(), wanted().description(description_of(&log))] {
+        let binary = json!({"value": null, "a": null, "value_bytes": "089701",
+                            "value_error": "it is binary data"});
+        let json = json!({"value": r#"{"a":1}"#, "a": 1, "value_bytes": null, "value_error": null});
+        assert_eq!(rows(log.arrow(options))[1..], [binary, json]);
+    }
+    let of_text = wanted().description(description_of(&Log::of(["text"])));
+    let error = log.arrow(of_text.columns(["a"])).next().unwrap().unwrap_err();
+    assert!(error.message().ends_with("needs the column value_bytes: it is binary data"));
+}
+
+#[test]
+fn a_description_of_no_values_fits_no_value() {
+    let (empty, deleted) = (Log::new(), Log::new());
+    empty.write(0, &[]);
+    deleted.write(0, &[Rec { value: None, ..Rec::new(0, 0, "k", "") }]);
+    for (described, records) in [(empty, 0), (deleted, 1)] {
+        let options = ArrowOptions::new().description(description_of(&described));
+        assert_eq!(rows(described.arrow(options.clone())).len(), records);
+        let log = Log::of([r#"{"a":"x"}"#]);
+        for options in [options.clone(), options.fields(["/a".parse().unwrap()])] {
+            let error = log.arrow(options).next().unwrap().unwrap_err();
+            assert_eq!(*error.kind(), ErrorKind::NotAsDescribed);
+            assert!(error.message().contains("has no type, since no "), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_field_gives_its_name_up_to_an_added_column() {
+    let log = Log::of([r#"{"value_bytes":1}"#, "oops"]);
+    assert_eq!(
+        types(&log.arrow(fields("/value_bytes"))),
+        "value_bytes_2: Int64, value_bytes: Binary, value_error: Utf8"
+    );
+}
+
 #[test]
 fn both_passes_can_be_stopped() {
     fn assert_send(_: &impl Send) {}
@@ -138,7 +183,8 @@ fn both_passes_can_be_stopped() {
 fn an_uncertain_answer_ends_with_an_error() {
     let log = orders();
     log.write(2, &[Rec::new(0, 0, "k", r#"{"id":3}"#)]);
-    let mut batches = log.arrow(ArrowOptions::new());
+    assert_eq!(*log.search().arrow(ArrowOptions::new()).unwrap_err().kind(), ErrorKind::Incomplete);
+    let mut batches = log.arrow(ArrowOptions::new().raw());
     assert_eq!(batches.next().unwrap().unwrap().num_rows(), 3);
     assert_eq!(*batches.next().unwrap().unwrap_err().kind(), ErrorKind::Incomplete);
 }

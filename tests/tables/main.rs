@@ -4,5 +4,6 @@
 mod changing_log;
 mod columns;
 mod json_types;
+mod many_fields;
 mod random;
 mod support;

@@ -14,6 +14,7 @@ use super::layout::Layout;
 use super::options::ArrowOptions;
 use super::row::RowWriter;
 use crate::blocking::without_limit;
+use crate::doubt::{Doubt, DoubtKind};
 use crate::limits::MIB;
 use crate::query::Query;
 use crate::record::Page;
@@ -87,7 +88,7 @@ impl Search {
     ///
     /// # Errors
     ///
-    /// If the first pass fails, or the options name a column that does not exist.
+    /// If the first pass fails or is not certain, or the options name a column that does not exist.
     pub fn arrow(&self, options: ArrowOptions) -> Result<RecordBatches> {
         RecordBatches::new(&self.runner, self.read_query()?, self.runner.repeat.get(), options)
     }
@@ -119,8 +120,10 @@ impl RecordBatches {
         }
         let has_own_description = !options.is_raw && description.is_none();
         if has_own_description {
-            // If this pass is not certain, the second has the same doubts, or else reads on.
             let answer = describe(runner, query.clone(), repeat.get_or_insert_default(), false)?;
+            if let Some(error) = answer.uncertainty.filter(|_| !is_only_outrun(&answer.summary)) {
+                return Err(error);
+            }
             description = Some(answer.value);
         }
         let decoding = &runner.decoding;
@@ -237,6 +240,13 @@ impl RecordBatches {
             .with_uncertainty(Uncertainty::ChangedBetweenPasses)
             .with_hint("try again")
     }
+}
+
+/// Whether an answer is uncertain only because the cleaner has outrun it. A second pass reads on, and
+/// may catch up.
+fn is_only_outrun(summary: &Summary) -> bool {
+    let mut doubts = summary.doubts().filter(Doubt::is_uncertain).peekable();
+    doubts.peek().is_some() && doubts.all(|doubt| doubt.kind() == DoubtKind::Outrun)
 }
 
 impl Iterator for RecordBatches {

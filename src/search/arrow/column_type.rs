@@ -14,9 +14,6 @@ use super::names;
 use crate::decode::tape::{Kind, MAX_DECIMAL_DIGITS};
 use crate::search::describe::FieldTypes;
 
-/// A struct with more arrays than this in it becomes a map.
-const MAX_STRUCT_ARRAYS: usize = 10_000;
-
 /// The key of a field's metadata under which Arrow names an extension type.
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
@@ -108,11 +105,7 @@ impl ColumnType {
         }
         let members = field.members.iter().map(|(name, member)| (&**name, Self::of(member)));
         let struct_type = StructType::new(members);
-        match struct_type.arrays {
-            _ if struct_type.fields.is_empty() => Self::Json,
-            ..=MAX_STRUCT_ARRAYS => Self::Struct(struct_type),
-            _ => Self::Map(Self::of(field.clone().make_map()).into()),
-        }
+        if struct_type.fields.is_empty() { Self::Json } else { Self::Struct(struct_type) }
     }
 
     /// How many Arrow arrays make up a column of this type.

@@ -52,10 +52,24 @@ pub(super) enum Source {
 pub(super) struct SideLayout {
     /// Whether some column needs the side decoded.
     pub(super) is_decoded: bool,
-    /// Whether the side's own column has it as text or as bytes, whatever it holds.
-    pub(super) is_plain: bool,
+    pub(super) keeps: Keeps,
     /// Whether the description allows the side to be set apart.
     pub(super) may_be_set_apart: bool,
+}
+
+/// Which keys or values are not set apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Keeps {
+    /// Those that decode, with their types. A null in the side's column stands for a null in Kafka,
+    /// so JSON's null is set apart.
+    #[default]
+    Typed,
+    /// Those that are stored as text or decode to text. The side's own column has that text.
+    Text,
+    /// The same, and binary data.
+    Bytes,
+    /// None, since the description has none to take a type from.
+    Nothing,
 }
 
 impl Layout {
@@ -83,7 +97,10 @@ impl Layout {
             let column_type = layout.type_of(&source, description)?;
             layout.columns.push(Column { name: source.name(), source, column_type });
         }
-        names::make_distinct(layout.columns.iter_mut().map(|column| &mut column.name));
+        // Readers look for the added columns by name, so a field gives way to them.
+        let mut columns = Vec::from_iter(&mut layout.columns);
+        columns.sort_by_key(|column| matches!(column.source, Source::Field(_)));
+        names::make_distinct(columns.into_iter().map(|column| &mut column.name));
         layout.project(options)?;
         for side in SIDES {
             let is_read = layout.columns.iter().any(|column| column.source.side() == Some(side));
@@ -106,12 +123,22 @@ impl Layout {
             }
             let described = description.side(side);
             let has_column = sources.contains(&Source::Field(Field::Whole(side)));
-            let is_plain = has_column && is_mostly_plain(described, decoding.encoding(side));
-            let has_plain = described.texts > 0 || described.binaries > 0;
-            let has_null = described.types.kinds().any(|kind| kind == Kind::Null);
-            let may_be_set_apart =
-                described.undecodable > 0 || (!is_plain && (has_plain || has_null));
-            self.sides[side as usize] = SideLayout { is_decoded: true, is_plain, may_be_set_apart };
+            let has_fields = sources
+                .iter()
+                .any(|it| matches!(it, Source::Field(Field::Within(of, _)) if *of == side));
+            let records = description.records();
+            let keeps = if records == 0 || (side == Side::Value && described.nulls == records) {
+                Keeps::Nothing
+            } else if !has_column || !is_mostly_plain(described, decoding.encoding(side)) {
+                Keeps::Typed
+            } else if has_fields || described.binaries == 0 {
+                // Binary data may have fields that cannot be read, which a null alone would hide.
+                Keeps::Text
+            } else {
+                Keeps::Bytes
+            };
+            let may_be_set_apart = keeps.sets_any_apart(described);
+            self.sides[side as usize] = SideLayout { is_decoded: true, keeps, may_be_set_apart };
             if may_be_set_apart {
                 sources.extend([Source::Bytes(side), Source::Error(side)]);
             }
@@ -145,12 +172,10 @@ impl Layout {
             }
             (Field::Header(_), _) => header_value(),
             (Field::Whole(_), None) => ColumnType::Binary,
-            (&Field::Whole(side), Some(description)) if self.sides[side as usize].is_plain => {
-                text_unless(description.side(side).binaries > 0)
-            }
-            (&Field::Whole(side), Some(description)) => {
-                ColumnType::of(&description.side(side).types)
-            }
+            (&Field::Whole(side), Some(description)) => match self.sides[side as usize].keeps {
+                Keeps::Typed => ColumnType::of(&description.side(side).types),
+                keeps => text_unless(keeps == Keeps::Bytes),
+            },
             (Field::Within(side, pointer), Some(description)) => {
                 ColumnType::of(&description.side(*side).types.at(&pointer.steps))
             }
@@ -192,6 +217,23 @@ impl Layout {
             column_type.field(name).with_nullable(!is_always_set)
         };
         Arc::new(Schema::new(Vec::from_iter(self.columns.iter().map(field))))
+    }
+}
+
+impl Keeps {
+    fn sets_any_apart(self, described: &SideDescription) -> bool {
+        let SideDescription { texts, binaries, undecodable, ref types, .. } = *described;
+        let decodes_to_other_than_text =
+            described.has_encoded() && !types.kinds().all(Kind::is_text);
+        undecodable > 0
+            || match self {
+                Self::Typed => {
+                    texts > 0 || binaries > 0 || types.kinds().any(|it| it == Kind::Null)
+                }
+                Self::Text => binaries > 0 || decodes_to_other_than_text,
+                Self::Bytes => decodes_to_other_than_text,
+                Self::Nothing => false,
+            }
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::cell::{CellWriter, Refusal, misfit};
 use super::column_type::ColumnType;
-use super::layout::{Column, Layout, SideLayout, Source};
+use super::layout::{Column, Keeps, Layout, SideLayout, Source};
 use crate::decode::tape::{Held, Kind, Reading, Tape, Value};
 use crate::decode::{Decoders, Field, Side, last_header};
 use crate::limits::MIB;
@@ -41,7 +41,8 @@ enum SideCell<'a> {
     /// It is null, or no column needs it.
     Null,
     Kept(&'a Reading<'a>, Option<Value<'a>>),
-    SetApart(&'a Reading<'a>),
+    /// If it has decoded, the columns of its fields still have their values.
+    SetApart(&'a Reading<'a>, Option<Value<'a>>),
 }
 
 /// Writes the cells of one record.
@@ -100,12 +101,14 @@ impl<'a> SideCell<'a> {
     fn new(reading: Option<&'a Reading<'a>>, tape: &'a Tape, layout: SideLayout) -> Self {
         let Some(reading) = reading else { return Self::Null };
         let value = tape.value(reading);
-        // A null in the side's column stands for a null in Kafka, so JSON's null is set apart.
-        let is_kept = match reading.held {
-            Held::Undecodable(_) => false,
-            _ => layout.is_plain || value.is_some_and(|value| value.kind() != Kind::Null),
+        let is_kept = match (layout.keeps, &reading.held) {
+            (Keeps::Typed, _) => value.is_some_and(|value| value.kind() != Kind::Null),
+            (Keeps::Nothing, _) | (_, Held::Undecodable(_)) => false,
+            (_, Held::Text | Held::Json) => true,
+            (keeps, Held::Binary) => keeps == Keeps::Bytes,
+            (_, Held::Decoded) => value.is_some_and(|value| value.kind().is_text()),
         };
-        if is_kept { Self::Kept(reading, value) } else { Self::SetApart(reading) }
+        if is_kept { Self::Kept(reading, value) } else { Self::SetApart(reading, value) }
     }
 }
 
@@ -113,10 +116,14 @@ impl Row<'_> {
     #[inline]
     fn write(&mut self) -> Result<(), Box<Refusal>> {
         for side in [Side::Key, Side::Value] {
-            if let SideCell::SetApart(reading) = self.sides[side as usize]
-                && !self.layout.sides[side as usize].may_be_set_apart
+            let SideLayout { keeps, may_be_set_apart, .. } = self.layout.sides[side as usize];
+            if let SideCell::SetApart(reading, value) = self.sides[side as usize]
+                && !may_be_set_apart
             {
-                let problem = format!("needs the column {side}_bytes: {}", reading.why_no_value());
+                let problem = match keeps {
+                    Keeps::Nothing => format!("has no type, since no {side} was described"),
+                    _ => format!("needs the column {side}_bytes: {}", why_apart(reading, value)),
+                };
                 return Err(misfit(problem).within(&side.to_string()));
             }
         }
@@ -141,11 +148,11 @@ impl Row<'_> {
             }
             Source::Bytes(side) | Source::Error(side) => {
                 match (self.sides[side as usize], source) {
-                    (SideCell::SetApart(_), Source::Bytes(_)) => {
+                    (SideCell::SetApart(..), Source::Bytes(_)) => {
                         cells.bytes(side.of(record).unwrap_or_default());
                     }
-                    (SideCell::SetApart(reading), _) => {
-                        cells.bytes(reading.why_no_value().as_bytes())
+                    (SideCell::SetApart(reading, value), _) => {
+                        cells.bytes(why_apart(reading, value).as_bytes())
                     }
                     _ => cells.null(column_type),
                 }
@@ -179,7 +186,7 @@ impl Row<'_> {
             Field::Whole(side) => return self.whole(side, column_type),
             Field::Within(side, ref pointer) => {
                 let written = match self.sides[side as usize] {
-                    SideCell::Kept(_, Some(whole)) => {
+                    SideCell::Kept(_, Some(whole)) | SideCell::SetApart(_, Some(whole)) => {
                         whole.with_field(pointer, |value| cells.value(value, column_type))
                     }
                     _ => None,
@@ -201,17 +208,14 @@ impl Row<'_> {
             {
                 cells.bytes(stored)
             }
-            SideCell::Null | SideCell::SetApart(_) => cells.null(column_type),
-            SideCell::Kept(_, Some(value)) if !self.layout.sides[side as usize].is_plain => {
+            SideCell::Null | SideCell::SetApart(..) => cells.null(column_type),
+            SideCell::Kept(_, Some(value))
+                if self.layout.sides[side as usize].keeps == Keeps::Typed =>
+            {
                 return cells.value(value, column_type);
             }
             SideCell::Kept(Reading { held: Held::Decoded, .. }, Some(value)) => {
-                cells.bytes_from(|row| value.write_json(row));
-            }
-            SideCell::Kept(Reading { held: Held::Binary, .. }, _)
-                if !matches!(column_type, ColumnType::Binary) =>
-            {
-                return Err(not_text());
+                cells.bytes(&value.text());
             }
             SideCell::Kept(reading, _) => cells.bytes(&reading.content),
         }
@@ -245,7 +249,7 @@ impl Row<'_> {
             value = self.decoders.header_format(name).decode(value, self.header).bytes();
         }
         if matches!(column_type, ColumnType::Text) && str::from_utf8(value).is_err() {
-            return Err(not_text());
+            return Err(misfit("has binary data, and its type is Utf8".into()));
         }
         self.cells.bytes(value);
         Ok(())
@@ -260,8 +264,12 @@ fn write_name(out: &mut Vec<u8>, name: &[u8]) {
     }
 }
 
-fn not_text() -> Box<Refusal> {
-    misfit("has binary data, and its type is Utf8".into())
+#[cold]
+fn why_apart(reading: &Reading<'_>, value: Option<Value<'_>>) -> String {
+    match value.map(Value::kind) {
+        None | Some(Kind::Null) => reading.why_no_value(),
+        Some(kind) => format!("it decodes to the type {}, and the column is untyped", kind.name()),
+    }
 }
 
 #[cold]

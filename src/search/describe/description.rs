@@ -68,7 +68,6 @@ pub(super) struct HeaderForm {
 }
 
 /// Adds records to a description. They must be of one partition, in the order of their offsets.
-#[derive(Default)]
 pub(super) struct Describer {
     pub(super) description: Description,
     pub(super) progress: Progress,
@@ -100,8 +99,13 @@ impl Description {
         self.has_binary_headers |= other.has_binary_headers;
     }
 
-    pub(super) fn memory_size(&self) -> usize {
-        self.key.types.memory_size() + self.value.types.memory_size()
+    /// Makes the maps that are due, and returns the memory that the fields take then.
+    pub(super) fn shrink(&mut self) -> usize {
+        let shrink = |types: &mut FieldTypes| {
+            types.make_heavy_objects_maps();
+            types.memory_size()
+        };
+        shrink(&mut self.key.types) + shrink(&mut self.value.types)
     }
 }
 
@@ -152,6 +156,7 @@ impl SideDescription {
     /// Adds the fields and types that the records' schemas declare, and puts all in order: first
     /// the schemas' fields, and then the others as they occur.
     pub(super) fn finish(&mut self, decoder: &Decoder, asks_registry: bool) {
+        self.types.make_heavy_objects_maps();
         self.types.sort_members();
         let observed = mem::take(&mut self.types);
         let mut tape = Tape::default();
@@ -165,11 +170,24 @@ impl SideDescription {
             }
         }
         self.types.merge(observed);
+        self.types.make_heavy_objects_maps();
         self.types.sort_kinds();
+    }
+
+    /// Whether some may have been decoded by a schema, or by a format other than JSON.
+    #[cfg(feature = "arrow")]
+    pub(in crate::search) fn has_encoded(&self) -> bool {
+        let is_encoded = |format| !matches!(format, "text" | "binary" | "json" | "undecodable");
+        self.formats.others > 0 || self.formats.entries.iter().any(|(it, _)| is_encoded(it.format))
     }
 }
 
 impl Describer {
+    pub(super) fn new(max_memory: usize) -> Self {
+        let (description, tapes, header) = Default::default();
+        Self { description, progress: Progress::new(max_memory), tapes, header }
+    }
+
     #[inline]
     pub(super) fn add(
         &mut self,

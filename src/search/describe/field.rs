@@ -1,10 +1,12 @@
 //! The types that occur at one path within keys or values, and below it.
 //!
 //! Objects may be used as maps, with a new name in every record. So once a path has had too many
-//! names, its members are merged into one. A merged path has every name that its parts had, so the
-//! same paths end up as maps whatever the order of the records.
+//! names, or too many fields below it, its members are merged into one. A merged path has every name
+//! that its parts had, and no [weight](FieldTypes::weight) ever falls. So the same paths end up as
+//! maps whatever the order of the records, and however late the weights are checked.
 
 use std::cmp::Reverse;
+use std::hint::cold_path;
 use std::mem;
 
 use foldhash::fast::RandomState;
@@ -18,6 +20,15 @@ use crate::record::RecordView;
 /// Objects with more names than this, or with a longer name, are taken to be maps.
 const MAX_MEMBERS: usize = 1000;
 const MAX_NAME_BYTES: usize = 255;
+
+/// So are objects whose members weigh more than this together.
+const MAX_WEIGHT_OF_MEMBERS: usize = 10_000;
+
+/// The most that one field weighs, so that a few large members do not make their parent a map.
+const MAX_WEIGHT: usize = 500;
+
+/// While values are added, members are weighed each time that they have grown by this much.
+const WEIGHING_STEP_BYTES: usize = 1000 * FIELD_BYTES;
 
 /// An estimate of the memory of one field, with its name and an example.
 const FIELD_BYTES: usize = 600;
@@ -38,14 +49,25 @@ pub(in crate::search) struct FieldTypes {
     pub(in crate::search) elements: Option<Box<FieldTypes>>,
     /// The number of the last object that had this member.
     last_object: u64,
+    /// How much the members have grown since they were weighed.
+    unweighed_bytes: usize,
 }
 
 /// What is carried from one value to the next while records are added to a tree.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Progress {
     objects: u64,
     /// At least as much as the memory of the tree.
     pub(super) memory_size: usize,
+    max_memory: usize,
+    /// Whether the tree has exceeded `max_memory`. It takes no more members then, so it is not whole.
+    pub(super) has_overflowed: bool,
+}
+
+impl Progress {
+    pub(super) fn new(max_memory: usize) -> Self {
+        Self { objects: 0, memory_size: 0, max_memory, has_overflowed: false }
+    }
 }
 
 impl FieldTypes {
@@ -76,6 +98,7 @@ impl FieldTypes {
         self.kinds.reserve_exact(1);
         self.kinds.push((value.kind(), tally));
         progress.memory_size += FIELD_BYTES;
+        progress.has_overflowed |= progress.memory_size > progress.max_memory;
     }
 
     fn add_parts(&mut self, value: Value<'_>, record: &RecordView<'_>, progress: &mut Progress) {
@@ -100,6 +123,9 @@ impl FieldTypes {
 
     #[inline(always)]
     fn add_members(&mut self, object: Value<'_>, record: &RecordView<'_>, progress: &mut Progress) {
+        if progress.has_overflowed {
+            return;
+        }
         progress.objects += 1;
         let number = progress.objects;
         // Most objects have their members in the same order as the first.
@@ -113,9 +139,52 @@ impl FieldTypes {
             }
             let field = &mut self.members[index];
             self.has_repeated_names |= mem::replace(&mut field.last_object, number) == number;
+            let memory_size = progress.memory_size;
             field.add(member, record, progress);
+            if progress.memory_size > memory_size {
+                cold_path();
+                if progress.has_overflowed {
+                    return;
+                }
+                if self.has_grown_too_heavy(progress.memory_size - memory_size) {
+                    return self.add_rest_as_map(object, member.index() + 1, record, progress);
+                }
+            }
             index += 1;
         }
+    }
+
+    /// Notes that the members have grown by so many bytes, and weighs them if that is due.
+    fn has_grown_too_heavy(&mut self, bytes: usize) -> bool {
+        self.unweighed_bytes += bytes;
+        if self.unweighed_bytes < WEIGHING_STEP_BYTES {
+            return false;
+        }
+        self.unweighed_bytes = 0;
+        self.is_too_heavy()
+    }
+
+    fn is_too_heavy(&self) -> bool {
+        self.members.values().map(Self::weight).sum::<usize>() > MAX_WEIGHT_OF_MEMBERS
+    }
+
+    /// The number of fields from this one down, up to [`MAX_WEIGHT`]. Objects that are used as maps
+    /// have that weight, since they may have had it before their members were merged.
+    fn weight(&self) -> usize {
+        if self.map_values.is_some() && self.kinds().any(|kind| kind == Kind::Object) {
+            return MAX_WEIGHT;
+        }
+        let add = |sum, field: &Self| Some(sum + field.weight()).filter(|&sum| sum < MAX_WEIGHT);
+        self.children().try_fold(1, add).unwrap_or(MAX_WEIGHT)
+    }
+
+    /// Makes maps of all the objects that are too heavy. Adding and merging may leave some.
+    pub(super) fn make_heavy_objects_maps(&mut self) {
+        self.for_each_field(&|field| {
+            if field.is_too_heavy() {
+                field.make_map();
+            }
+        });
     }
 
     /// The index of the member with this name. Returns `None` if the name makes the objects maps.
@@ -136,6 +205,9 @@ impl FieldTypes {
         progress: &mut Progress,
     ) {
         self.has_repeated_names |= object.has_repeated_names();
+        progress.memory_size -= self.memory_size();
+        self.make_map();
+        progress.memory_size += self.memory_size();
         let values = self.make_map();
         for member in object.items().filter(|member| member.index() >= first) {
             values.add(member, record, progress);
@@ -143,7 +215,7 @@ impl FieldTypes {
     }
 
     /// Merges all the members into one, and returns that.
-    pub(in crate::search) fn make_map(&mut self) -> &mut Self {
+    fn make_map(&mut self) -> &mut Self {
         let values = self.map_values.get_or_insert_default();
         if !self.members.is_empty() {
             mem::take(&mut self.members).into_values().for_each(|member| values.merge(member));
@@ -178,8 +250,8 @@ impl FieldTypes {
     /// The types in an array of [made-up values](crate::decode::tape::Tape::read_declared), each
     /// with a count of 0.
     pub(super) fn declared(array: Value<'_>, record: &RecordView<'_>) -> Self {
-        let mut types = Self::default();
-        array.items().for_each(|value| types.add(value, record, &mut Progress::default()));
+        let (mut types, mut progress) = (Self::default(), Progress::new(usize::MAX));
+        array.items().for_each(|value| types.add(value, record, &mut progress));
         types.kinds.retain(|(kind, _)| *kind != Kind::Null);
         types.for_each_field(&|field| {
             field.has_repeated_names = false;
@@ -221,10 +293,13 @@ impl FieldTypes {
         self.kinds.iter().map(|(_, tally)| &*tally.example).min()
     }
 
-    pub(super) fn memory_size(&self) -> usize {
+    fn children(&self) -> impl Iterator<Item = &Self> {
         let others = [&self.map_values, &self.elements].into_iter().flatten().map(|it| &**it);
-        let below: usize = self.members.values().chain(others).map(Self::memory_size).sum();
-        FIELD_BYTES * self.kinds.len() + below
+        self.members.values().chain(others)
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        FIELD_BYTES * self.kinds.len() + self.children().map(Self::memory_size).sum::<usize>()
     }
 
     /// The number of values.

@@ -80,7 +80,8 @@ impl Total {
         query.direction = Direction::Forward;
         let step =
             move |part: &mut Describer, record: &RecordView<'_>| Ok(part.add(record, &decoders)?);
-        let reducer = Reducer::try_new(Describer::default, step)
+        let max_memory = self.max_memory;
+        let reducer = Reducer::try_new(move || Describer::new(max_memory), step)
             .with_memory(|part| part.progress.memory_size);
         runner.fold_all(query, reducer, |part| self.add(part))
     }
@@ -96,7 +97,7 @@ impl Total {
         let mut describe_all = |records: &mut Vec<Record>| {
             records.sort_by(|a, b| place(a).cmp(&place(b)));
             for of_partition in records.chunk_by(|a, b| place(a).0 == place(b).0) {
-                let mut part = Describer::default();
+                let mut part = Describer::new(self.max_memory);
                 of_partition.iter().try_for_each(|record| part.add(&record.view(), decoders))?;
                 self.add(part)?;
             }
@@ -120,9 +121,9 @@ impl Total {
         self.description.merge(part.description);
         self.memory_size += part.progress.memory_size;
         if self.memory_size > self.max_memory {
-            self.memory_size = self.description.memory_size();
+            self.memory_size = self.description.shrink();
         }
-        if self.memory_size > self.max_memory {
+        if part.progress.has_overflowed || self.memory_size > self.max_memory {
             let message = "the records have too many different fields to describe in the memory";
             return Err(Error::new(message).with_kind(ErrorKind::TooManyFields));
         }

@@ -115,7 +115,8 @@ fn note_columns(presenter: &Presenter<'_>, batches: &RecordBatches, mut fields: 
     let schema = batches.schema();
     for side in [Side::Key, Side::Value] {
         let [bytes, error] = ["bytes", "error"].map(|suffix| format!("{side}_{suffix}"));
-        if schema.index_of(&bytes).and(schema.index_of(&error)).is_ok() {
+        // A field may have that name too, but the added columns come after those of the fields.
+        if schema.index_of(&bytes).is_ok_and(|index| index >= fields.len()) {
             presenter.report.note(&format!(
                 "a {side} that does not decode is in the column {bytes}, and {error} says why"
             ));
