@@ -122,6 +122,7 @@ def test_avro_with_a_schema_change(export, payments):
         "tags": "MAP(VARCHAR, BIGINT)",
         "quantity": "BIGINT",
         "note": "VARCHAR",
+        # Spark could not read a Parquet file that marked its UUIDs.
         "reference": "BLOB" if isinstance(source, Parquet) else "UUID",
     }
     sums = "sum(value.amount), sum(value.quantity), count(value.note), count(value.reference)"
