@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
+from confluent_kafka import Producer
 
 import kseek
 from support import PATIENCE, ROOT, wait_until
@@ -64,6 +65,28 @@ def test_a_table_or_a_limit_stays_whole(kafka, broker, orders):
     for result in [kafka.table("orders"), kafka.read("orders", reverse=True, limit=7), kafka.read(broker.create())]:
         [task] = result.split(4)
         assert places(task) == places(result)
+
+
+def test_the_task_of_a_table_ignores_later_records(kafka, broker):
+    topic = broker.topic_of(*"ab")
+    [task] = kafka.table(topic).split(1, compacted=True)
+    broker.write(topic, [{"key": "k0", "value": "late"}])
+    assert [it.value for it in task] == pa.table(task)["value"].to_pylist() == ["a", "b"]
+
+
+def test_tasks_of_several_topics_have_no_aborted_record(kafka, broker):
+    topics = [broker.create(f"ledger-{it}") for it in "ab"]
+    producer = Producer(broker.settings | {"transactional.id": "ledger"})
+    producer.init_transactions(PATIENCE)
+    for number in range(6):
+        producer.begin_transaction()
+        for topic in topics * 3:
+            producer.produce(topic, str(number))
+        producer.flush(PATIENCE)
+        (producer.commit_transaction if number % 2 else producer.abort_transaction)(PATIENCE)
+    wait_until("the last commit shows", lambda: len(broker.messages(topics[0]) + broker.messages(topics[1])) == 18)
+    values = [(it.topic, it.value) for task in kafka.read("ledger-*").split(7) for it in task]
+    assert sorted(values) == [(topic, number) for topic in topics for number in "111333555"]
 
 
 def test_a_partial_log_directory_is_not_split():
