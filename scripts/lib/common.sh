@@ -120,15 +120,15 @@ python_test_tools() {
 
 # Prints the jars of Spark's own Kafka source, with commas between them.
 spark_kafka_jars() {
-  local spark artifact jars
+  local spark artifact classpath files
   spark=$(sed -n 's/^pyspark==//p' "$root/python/tests/requirements.txt")
-  jars=$("$root/scripts/kafka" classpath) || return
-  jars=("${jars%/*}"/kafka-clients-*.jar)
+  classpath=$("$root/scripts/kafka" classpath) || return
+  files=("${classpath%/*}"/kafka-clients-*.jar)
   for artifact in org.apache.spark:spark-{sql,token-provider}-kafka-0-10_2.13:"$spark" org.apache.commons:commons-pool2:2.12.1; do
     artifact=$("$root/scripts/kafka" jar "$artifact") || return
-    jars+=("$artifact"/*.jar)
+    files+=("$artifact"/*.jar)
   done
-  (IFS=, && echo "${jars[*]}")
+  (IFS=, && echo "${files[*]}")
 }
 
 is_listening() { (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
