@@ -19,6 +19,7 @@ MAPPINGS = {"config", "map_broker", "header", "header_format", "where", "key_whe
 # Each item of these counts by itself, as with a flag that is repeated.
 FILTERS = {"contains", "word", "regex", "filter"}
 FILES = {"log_dir", "avro_schema", "proto", "proto_path", "key_avro_schema", "key_proto"}
+SINGLE_FILES = {"index_dir", "schema_registry_ca", "schema_registry_cert", "schema_registry_key"}
 REPEATED = FILTERS | FILES | (MAPPINGS - {"config"}) | {"brokers", "fields", "columns"}
 # With no item, these would stand for everything or for the default.
 NEVER_EMPTY = LISTS | {"brokers", "log_dir", "fields", "columns"}
@@ -36,10 +37,12 @@ class Argument(NamedTuple):
 
 
 def flatten(options: Mapping[str, object], known: Collection[str]) -> list[Argument]:
-    """Leaves out the arguments that are `None`. A time such as `1d` becomes a fixed timestamp."""
+    """Leaves out the arguments that are `None`, except `key`. A time such as `1d` becomes a fixed timestamp."""
     for name in options.keys() - known:
         guess = "".join(f"; did you mean {it}?" for it in get_close_matches(name, known, 1))
         raise ArgumentError(f"{name}: there is no such argument here{guess}")
+    if options.get("key", "") is None:
+        raise ArgumentError("key: it cannot be None; to read every key, leave it out")
     # A description is not a flag's text, so the caller deals with it.
     given = {name: value for name, value in options.items() if value is not None and name != "description"}
     arguments = [item for name in given if name not in TIMES for item in items(name, given[name])]
@@ -48,7 +51,13 @@ def flatten(options: Mapping[str, object], known: Collection[str]) -> list[Argum
             time = Argument(name, None, time_text(given[name]))
             time_ms = _kseek.resolve_time(time, text(given.get("utc")).lower() == b"true")
             arguments.append(Argument(f"{name}_ms", None, text(time_ms)))
-    return arguments
+    return [*arguments, *stored_keys([given.get("key"), given.get("key_prefix")])]
+
+
+def stored_keys(keys: Iterable[object]) -> list[Argument]:
+    """If any key is bytes, asks that the search be one which compares keys as they are stored."""
+    has_bytes = any(isinstance(key, bytes | bytearray | memoryview) for key in keys)
+    return [Argument("stored_keys", None, b"true")] if has_bytes else []
 
 
 def items(name: str, value: object) -> Iterator[Argument]:
@@ -65,7 +74,7 @@ def items(name: str, value: object) -> Iterator[Argument]:
             else:
                 yield Argument(name, str(key), text(item))
     elif not is_collection(value):
-        yield Argument(name, None, text(Path(os.fsdecode(text(value))).absolute() if name in FILES else value))
+        yield Argument(name, None, text(Path(os.fsdecode(text(value))).absolute() if is_path(name, value) else value))
     elif isinstance(value, Mapping) and name in ("start", "end"):
         yield from items(name, [f"{partition}={offset}" for partition, offset in value.items()])
     elif isinstance(value, Iterable) and not isinstance(value, Mapping) and name in LISTS | REPEATED:
@@ -80,13 +89,21 @@ def items(name: str, value: object) -> Iterator[Argument]:
         raise ArgumentError(f"{name}: it cannot be a {type(value).__name__}")
 
 
+def is_path(name: str, value: object) -> bool:
+    """Whether the value is a path, which must keep its meaning in another working directory."""
+    if name != "config":
+        return name in FILES or name in SINGLE_FILES
+    config = os.fsdecode(text(value))
+    return bool(os.path.dirname(config)) or (os.path.exists(config) and config not in _kseek.profile_names())
+
+
 def is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray)
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray | memoryview)
 
 
 def text(value: object) -> bytes:
     match value:
-        case bytes() | bytearray():
+        case bytes() | bytearray() | memoryview():
             return bytes(value)
         case None | bool():
             return json.dumps(value).encode()

@@ -3,11 +3,10 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from itertools import chain
 from typing import Unpack
 
 from . import _kseek
-from ._arguments import Argument, flatten, is_collection, key_text
+from ._arguments import Argument, flatten, is_collection, key_text, stored_keys
 from ._errors import ArgumentError
 from ._options import ConnectOptions, GetManyOptions, GetOptions, Key, ReadOptions, TableOptions
 from ._record import Record
@@ -75,8 +74,8 @@ class Connection:
         return self._result(topics, arguments, options.get("description"))
 
     def _look_up(self, topics: str, keys: list[Key], arguments: list[Argument]) -> list[Record]:
-        search = self._source.search(topics, arguments)
-        return list(chain.from_iterable(search.get(list(map(key_text, keys))))) if keys else []
+        search = self._source.search(topics, [*arguments, *stored_keys(keys)])
+        return list(search.get(list(map(key_text, keys)))) if keys else []
 
     def _result(self, topics: str, arguments: list[Argument], description: object) -> Result:
         match description:

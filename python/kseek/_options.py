@@ -16,7 +16,7 @@ Duration = timedelta | float | str
 Time = datetime | date | timedelta | float | str
 # A mapping has an offset for each partition, and selects those partitions.
 Offsets = int | str | Mapping[int, int | str]
-# A mapping or a list stands for a key that has a schema, or whose format is JSON.
+# A mapping or a list stands for a key that has a schema, or whose format is JSON. Bytes are the stored ones.
 Key = str | bytes | int | float | UUID | Mapping[str, Any] | list[Any]
 
 

@@ -21,5 +21,9 @@ class PerProcess(Generic[T]):
             held = self._held = os.getpid(), make()
         return held[1]
 
+    def latest(self) -> T | None:
+        """This process's value, or else the one that it has inherited."""
+        return self._held[1] if self._held else None
+
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()

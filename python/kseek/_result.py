@@ -5,7 +5,6 @@ import json
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from . import _kseek
@@ -33,17 +32,20 @@ class Result:
     """
 
     ranges: list[Range]
-    """The offsets that it covers."""
+    """The offsets that it covered when it was made."""
 
     def __init__(self, source: Source, topics: str, arguments: Sequence[Argument], description: str | None) -> None:
         self._source, self._topics, self._description = source, topics, description
         self._native: PerProcess[_kseek.Search] = PerProcess()
         search = self._native.get(lambda: source.search(topics, arguments))
         self.ranges = [Range(*it) for it in search.fix_ends()]
+        self._has_given_description = description is not None
+        # A task has none, since its own text says which records it has.
+        self._snapshot = search.snapshot()
         self._arguments = [self._with_group_fixed(argument) for argument in arguments]
 
     def __iter__(self) -> Iterator[Record]:
-        return chain.from_iterable(self._search().read())
+        return self._search().read()
 
     def count(self) -> int:
         """Counts the records, which is much faster than iterating over them."""
@@ -75,12 +77,21 @@ class Result:
         if tasks < 1:
             raise ArgumentError("tasks: expected 1 or more")
         self._types()
-        parts = []
-        for task, ranges in self._search().split(tasks, max(min_records, 1), compacted):
-            part = self._with([Argument("task", None, task.encode())])
+        search, template, parts = self._search(), self._without_ends(), []
+        for task, ranges in search.split(tasks, max(min_records, 1), compacted):
+            part = template._with([Argument("task", None, task.encode())])
             part.ranges = [Range(*it) for it in ranges]
             parts.append(part)
+        has_own_types = not (self._has("raw") or self._has_given_description)
+        if has_own_types and search.is_exceeded_by([it for part in parts for it in part.ranges]):
+            # Compaction has made the tasks take in newer records. A pass that starts now sees them all.
+            description = (parts[0] if len(parts) == 1 else template)._search().describe()
+            for part in parts:
+                part._description = description
         return parts
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_snapshot": self._latest_snapshot()}
 
     def __repr__(self) -> str:
         offsets = sum(it.end - it.start for it in self.ranges)
@@ -93,14 +104,24 @@ class Result:
         result._native = PerProcess()
         return result
 
+    def _without_ends(self) -> Self:
+        result = self._with([])
+        result._snapshot = None
+        return result
+
+    def _latest_snapshot(self) -> str | None:
+        """The ends and the topics' ids, and what the first read found if it has finished."""
+        search = self._native.latest()
+        return search.snapshot() if search and self._snapshot else self._snapshot
+
     def _has(self, name: str) -> bool:
         return any(it.name == name and it.value.lower() != b"false" for it in self._arguments)
 
     def _search(self) -> _kseek.Search:
         def open_again() -> _kseek.Search:
             search = self._source.search(self._topics, self._arguments)
-            if not self._has("task"):
-                search.fix_ends_at(self.ranges)
+            if snapshot := self._latest_snapshot():
+                search.restore(snapshot)
             return search
 
         return self._native.get(open_again)

@@ -16,6 +16,7 @@ mod stream;
 
 #[pyo3::pymodule]
 mod _kseek {
+    use kseek::search::ClusterProfile;
     use kseek::search::input::TimeResolver;
     use pyo3::prelude::*;
 
@@ -25,6 +26,11 @@ mod _kseek {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn profile_names() -> Vec<String> {
+        ClusterProfile::names()
+    }
 
     /// Returns epoch milliseconds.
     #[pyfunction]

@@ -24,6 +24,11 @@ impl<T> ProcessLocal<T> {
         self.value.as_ref().filter(|_| self.process_id == process::id()).ok_or_else(inherited)
     }
 
+    /// The caller must only read plain memory through this: no lock, no socket and no thread.
+    pub(crate) fn get_in_any_process(&self) -> &T {
+        self.value.as_ref().expect("the value is not being dropped")
+    }
+
     pub(crate) fn get_mut(&mut self) -> Result<&mut T> {
         self.value.as_mut().filter(|_| self.process_id == process::id()).ok_or_else(inherited)
     }

@@ -1,5 +1,6 @@
-//! The class `Records`: an iterator over lists of decoded records.
+//! The class `Records`: an iterator over decoded records, which another thread makes in lists.
 
+use std::collections::VecDeque;
 use std::iter;
 use std::sync::{Mutex, PoisonError};
 
@@ -15,9 +16,19 @@ use crate::process_local::ProcessLocal;
 /// A list ends once its records take this much memory, or sooner if the next is not at hand.
 const LIST_BYTES: usize = 256 << 10;
 
-/// Python's borrow checking gives one thread at a time the items. The mutex only makes them `Sync`.
+/// No exception makes it skip a record. It repeats an error, and goes on after Ctrl-C.
 #[pyclass(module = "kseek._kseek")]
-pub(crate) struct Records(ProcessLocal<Mutex<Items<Vec<DecodedRecord>>>>);
+pub(crate) struct Records {
+    ready: VecDeque<Py<PyAny>>,
+    /// Python's borrow checking gives one thread at a time these. The mutex only makes them `Sync`.
+    pending: ProcessLocal<Mutex<Pending>>,
+}
+
+/// The records that are not yet Python's objects.
+struct Pending {
+    list: VecDeque<DecodedRecord>,
+    later_lists: Items<Vec<DecodedRecord>>,
+}
 
 struct DecodedRecord {
     record: Record,
@@ -65,8 +76,9 @@ impl Records {
             }
             (!list.is_empty()).then(|| vec![Ok(list)])
         };
-        let lists = call.produce(iter::from_fn(next_list).flatten())?;
-        Ok(Self(ProcessLocal::new(Mutex::new(lists))))
+        let later_lists = call.produce(iter::from_fn(next_list).flatten())?;
+        let pending = Pending { list: VecDeque::new(), later_lists };
+        Ok(Self { ready: VecDeque::new(), pending: ProcessLocal::new(Mutex::new(pending)) })
     }
 }
 
@@ -76,11 +88,21 @@ impl Records {
         this
     }
 
-    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
-        let lists = self.0.get_mut()?.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let Some(list) = lists.next(py)? else { return Ok(None) };
-        let class = py.import("kseek._record")?.getattr("Record")?;
-        list.into_iter().map(|it| it.into_instance(&class)).collect::<PyResult<_>>().map(Some)
+    fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        while self.ready.is_empty() {
+            let pending = self.pending.get_mut()?.get_mut().unwrap_or_else(PoisonError::into_inner);
+            if pending.list.is_empty() {
+                let Some(list) = pending.later_lists.next(py)? else { break };
+                pending.list = list.into();
+            }
+            let class = py.import("kseek._record")?.getattr("Record")?;
+            // Ctrl-C can raise inside the constructor, so a record leaves the list only after that.
+            while let Some(record) = pending.list.front() {
+                self.ready.push_back(record.to_instance(&class)?.unbind());
+                pending.list.pop_front();
+            }
+        }
+        Ok(self.ready.pop_front())
     }
 }
 
@@ -90,7 +112,7 @@ impl DecodedRecord {
         self.record.memory() + contents.map(|(_, bytes)| bytes.len()).sum::<usize>()
     }
 
-    fn into_instance<'py>(self, class: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    fn to_instance<'py>(&self, class: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let Self { record, key, value } = self;
         class.call1((
             record.topic(),
@@ -100,8 +122,8 @@ impl DecodedRecord {
             record.key(),
             record.value(),
             Vec::from_iter(record.headers().map(|header| (header.key(), header.value()))),
-            key,
-            value,
+            key.as_ref(),
+            value.as_ref(),
         ))
     }
 }

@@ -27,7 +27,7 @@ const PARTITIONERS: &[(&str, Partitioner)] = &[
 ];
 
 /// The arguments that are true or false.
-const SWITCHES: [&str; 11] = [
+const SWITCHES: [&str; 12] = [
     "deleted",
     "lenient",
     "no_index",
@@ -35,6 +35,7 @@ const SWITCHES: [&str; 11] = [
     "per_partition",
     "raw",
     "reverse",
+    "stored_keys",
     "strict",
     "table",
     "undecodable",
@@ -85,6 +86,15 @@ impl Request {
         let builder =
             builder.query(query).decoding(options).on_event(move |it| observer.observe(it));
         let search = builder.open().map_err(Failure::in_arguments)?;
+        let decoding = search.decoding();
+        if is_set("stored_keys")
+            && (!decoding.takes_keys_verbatim() || decoding.decoder(Side::Key).matches_decoded())
+        {
+            return Err(Failure::argument(
+                "bytes stand for a key as it is stored, but these keys are decoded; give the key as \
+                 a record's `key` has it, or use key_format=\"string\" with no charset or key_window",
+            ));
+        }
         if let [(topic, partition), ..] =
             range.check_lists(search.topics()).map_err(Failure::in_arguments)?[..]
         {

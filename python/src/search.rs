@@ -62,10 +62,20 @@ impl Search {
         })
     }
 
-    fn fix_ends_at(&self, ranges: Vec<Range>) -> PyResult<()> {
-        let ends = ranges.iter().map(|(topic, partition, _, end)| (&**topic, *partition, *end));
-        self.request.get()?.search.fix_ends_at(ends);
-        Ok(())
+    /// A forked child can ask its parent's search for this, since it takes no lock.
+    fn snapshot(&self) -> Option<String> {
+        self.request.get_in_any_process().search.snapshot().map(|it| it.to_string())
+    }
+
+    fn restore(&self, py: Python<'_>, snapshot: String) -> PyResult<()> {
+        self.run(py, move |request, _| Ok(request.search.restore(snapshot.parse()?)?))
+    }
+
+    /// Whether any of these ranges ends past the search's own ends.
+    fn is_exceeded_by(&self, ranges: Vec<Range>) -> PyResult<bool> {
+        Ok(self.request.get()?.search.snapshot().is_some_and(|snapshot| {
+            ranges.iter().any(|(topic, it, start, end)| *end > snapshot.end(topic, *it).max(*start))
+        }))
     }
 
     fn count(&self, py: Python<'_>) -> PyResult<u64> {

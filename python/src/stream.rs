@@ -72,10 +72,11 @@ impl Stream {
     }
 
     fn wait(&self, items: &mut Items<RecordBatch>) -> Result<Option<RecordBatch>, String> {
+        // Another thread must not wait for the interpreter lock, which the owner may hold.
+        let is_owner = thread::current().id() == self.owner;
         let watch = self.is_foreground.then(SigintWatch::start);
         let batch = loop {
-            // Another thread must not wait for the interpreter lock, which the owner may hold.
-            let polled = if thread::current().id() == self.owner {
+            let polled = if is_owner {
                 with_python(|py| py.check_signals().map(|()| py.detach(|| items.wait_briefly())))?
             } else {
                 items.wait_briefly()
@@ -87,7 +88,8 @@ impl Stream {
                 break batch.map_err(|failure| failure.describe())?;
             }
         };
-        if batch.is_none() && self.call.has_warnings() {
+        // Warnings that are left here come at the end of the search's next call.
+        if is_owner && batch.is_none() && self.call.has_warnings() {
             with_python(|py| self.call.issue_warnings(py))?;
         }
         Ok(batch)

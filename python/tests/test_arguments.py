@@ -12,6 +12,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 import kseek
+from kseek._arguments import flatten
 from support import ROOT, command
 
 DEMO = ROOT / "testdata/demo"
@@ -69,6 +70,7 @@ def test_a_naive_datetime_is_local_time(demo, monkeypatch):
         ({"start": -1}, "start: offsets are not negative"),
         ({"start": 9, "end": 5}, "starts above its end"),
         ({"start": "payments:0:5"}, "none of the topics"),
+        ({"key": None}, "key: it cannot be None"),
         ({"limit": -1}, "limit: "),
         ({"limit": [1]}, "limit: it cannot be a list"),
         ({"per_partition": True}, "needs a limit"),
@@ -130,6 +132,22 @@ def test_profiles_and_indexes_are_those_of_the_command(broker, orders):
     assert prod.get("orders", "other", max_bytes="100kB") is None
     with pytest.raises(kseek.LimitError):
         prod.get("orders", "other", max_bytes="100kB", no_index=True)
+
+
+def test_paths_do_not_depend_on_a_later_working_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    Path("kseek").mkdir()
+    for file in ["kseek/prod.properties", "prod", "client.properties"]:
+        Path(file).touch()
+
+    def passed(name, value):
+        return os.fsdecode(flatten({name: value}, [name])[0].value)
+
+    for name in ["config", "index_dir", "schema_registry_ca", "schema_registry_cert", "schema_registry_key"]:
+        for path in ["client.properties", "./prod", "folder/file"]:
+            assert passed(name, path) == str(Path.cwd() / path)
+    assert [passed("config", name) for name in ["prod", "unknown"]] == ["prod", "unknown"]
 
 
 def test_no_secret_is_shown(broker, orders, registry):

@@ -54,6 +54,19 @@ def test_typed_keys_and_values(kafka, broker):
     assert kafka.get(topic, record.raw_key).offset == 0
 
 
+def test_bytes_are_the_stored_key_or_are_refused(kafka, broker, registry):
+    topic = broker.write(broker.create(), [{"key": b"cafe", "value": "v"}])
+    with_registry = kseek.connect(broker.address, schema_registry=registry.url)
+    assert with_registry.get(topic, b"cafe", key_format="string").offset == 0
+    assert kafka.get(topic, b"cafe".hex(), key_format="hex").raw_key == b"cafe"
+    for source, options in [(kafka, {"key_format": "hex"}), (kafka, {"charset": "latin1"}), (with_registry, {})]:
+        with pytest.raises(kseek.ArgumentError, match="as it is stored"):
+            source.get(topic, b"cafe", **options)
+        for name in ["key", "key_prefix"]:
+            with pytest.raises(kseek.ArgumentError, match="as it is stored"):
+                source.read(topic, **{name: b"cafe"}, **options)
+
+
 def test_a_miss_among_binary_keys_is_uncertain(kafka, broker):
     topic = broker.write(broker.create(), [{"key": struct.pack(">q", it), "value": "v"} for it in range(50)])
     with pytest.raises(kseek.UncertainError, match="not text"):

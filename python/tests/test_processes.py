@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from uuid import uuid4
 
 import pyarrow as pa
 import pytest
@@ -10,6 +11,8 @@ from confluent_kafka import Producer
 
 import kseek
 from support import PATIENCE, ROOT, wait_until
+
+COMPACTED = {"cleanup_policy": "compact", "segment_ms": 1, "min_cleanable_dirty_ratio": 0}
 
 
 def places(result):
@@ -112,28 +115,61 @@ def test_a_task_fails_once_retention_has_taken_its_records(kafka, broker):
     assert [it.value for it in second] == ["d", "e", "f"]
 
 
-def test_a_task_fails_on_a_topic_that_was_made_again(kafka, broker):
+def test_a_task_or_a_result_fails_on_a_topic_that_was_made_again(kafka, broker):
     topic = broker.topic_of(*"ab")
-    [task] = kafka.read(topic).split(1)
+    result = kafka.read(topic)
+    [task] = result.split(1)
     broker.delete(topic)
     broker.write(broker.create(topic), [{"key": "k", "value": it} for it in "xy"])
     assert_fails(task, "made again")
+    assert_fails(result, "made again")
+    with pytest.raises(kseek.LogChangedError):
+        list(result)
+
+
+def replace_by_compaction(broker, topic, number, value="new"):
+    broker.write(topic, [{"key": f"k{number}", "value": value}])
+
+    def is_gone():
+        # A segment is cleaned only once a later one has been started. Each key here is new, so that the
+        # cleaner has nothing more to remove afterwards.
+        broker.write(topic, [{"key": str(uuid4()), "value": value}])
+        return number not in [it.offset() for it in broker.messages(topic)]
+
+    wait_until("the cleaner has run", is_gone)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_counts_pickles_forks_and_tasks_end_where_the_first_pass_did(kafka, broker):
+    topic = broker.topic_of(*['{"n": 1}'] * 20, **COMPACTED)
+    replace_by_compaction(broker, topic, 5, '{"n": 2}')
+    result = kafka.read(topic, where={"n": 1})
+    table = pa.table(result)
+    broker.write(topic, [{"key": f"late{it}", "value": '{"n": 1, "new": 1}'} for it in range(5)])
+
+    def check(same):
+        assert same.count() == len(list(same)) == 19
+        assert pa.table(same).equals(table)
+        assert pa.concat_tables(map(pa.table, same.split(3))).equals(table)
+
+    check(result)
+    check(pickle.loads(pickle.dumps(result)))
+    process = multiprocessing.get_context("fork").Process(target=check, args=[result], daemon=True)
+    process.start()
+    process.join(PATIENCE)
+    assert process.exitcode == 0
+
+    # Once a record is gone, its key can be only among the newer ones, which have another field.
+    replace_by_compaction(broker, topic, 6, '{"n": 2}')
+    parts = pa.concat_tables(map(pa.table, result.split(3)))
+    assert parts["offset"].to_pylist() == [it.offset for it in result]
+    assert parts["value"].to_pylist()[-5:] == [{"n": 1, "new": 1}] * 5
 
 
 def test_a_task_fails_only_if_compaction_has_taken_its_records(kafka, broker):
-    settings = {"cleanup_policy": "compact", "segment_ms": 1, "min_cleanable_dirty_ratio": 0}
-    topic = broker.topic_of(*map(str, range(400)), **settings)
-
-    def replace(number):
-        def is_gone():
-            # A segment is cleaned only once a later one has been started.
-            broker.write(topic, [{"key": f"k{number}", "value": "new"}])
-            return number not in [it.offset() for it in broker.messages(topic)]
-
-        wait_until("the cleaner has run", is_gone)
-
+    topic = broker.topic_of(*map(str, range(400)), **COMPACTED)
     uncounted = kafka.read(topic, raw=True).split(2)
-    replace(300)
+    replace_by_compaction(broker, topic, 300)
     assert len(list(uncounted[0])) == uncounted[0].ranges[0].end
     assert_fails(uncounted[1], "compacted")
 
@@ -141,7 +177,7 @@ def test_a_task_fails_only_if_compaction_has_taken_its_records(kafka, broker):
     result, raw = kafka.read(topic, end=400), kafka.read(topic, end=400, raw=True)
     for tasks in [result.split(2), raw.split(2, compacted=True)]:
         assert [place for task in tasks for place in places(task)] == places(result)
-    replace(1)
+    replace_by_compaction(broker, topic, 1)
     assert_fails(tasks[0], "compaction has removed records")
     assert pa.table(tasks[1]).num_rows in range(195, 205)
     # A gap among the oldest records is looked for.

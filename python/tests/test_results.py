@@ -1,7 +1,9 @@
 """A result streams, can be read twice, and never ends quietly when it has failed."""
 
+import itertools
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import pandas
@@ -102,6 +104,29 @@ def test_a_stream_that_has_failed_never_ends(demo):
             stream.read_all()
 
 
+def test_an_iterator_that_has_failed_never_ends(demo):
+    records = iter(demo.read("orders", max_bytes=1))
+    for _ in range(2):
+        with pytest.raises(kseek.LimitError):
+            list(records)
+
+
+def test_an_interrupted_iterator_skips_no_record(demo, monkeypatch):
+    result, calls, construct = demo.read("orders"), itertools.count(), kseek.Record.__init__
+
+    def interrupt_at_times(*arguments):
+        if next(calls) % 100 == 50:
+            raise KeyboardInterrupt
+        construct(*arguments)
+
+    expected, records, taken = list(result), iter(result), []
+    monkeypatch.setattr(kseek.Record, "__init__", interrupt_at_times)
+    for _ in range(4):
+        with pytest.raises(KeyboardInterrupt):
+            taken.extend(records)
+    assert [*taken, *records] == expected
+
+
 def test_records_before_an_error_come_first(kafka, broker):
     result, values = kafka.read(broker.topic_of('{"n": 1}', '{"n": 1, oops'), where={"n": 1}), []
     with pytest.raises(kseek.UncertainError):
@@ -118,6 +143,17 @@ def test_a_lenient_stream_warns_of_what_it_lacks():
         result = one_partition.read("orders", raw=True, lenient=True)
     with pytest.warns(kseek.Note, match="lack some of the topic's partitions"):
         assert pa.table(result).num_rows == result.ranges[0].end
+
+
+def test_notes_from_another_thread_wait_for_the_next_use():
+    with pytest.warns(kseek.Note):
+        result = kseek.connect(log_dir=ROOT / "testdata/demo/orders-0").read("orders", raw=True, lenient=True)
+    stream = pa.RecordBatchReader.from_stream(result)
+    # A note here would be an error.
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(stream.read_all).result().num_rows == result.ranges[0].end
+    with pytest.warns(kseek.Note, match="lack some of the topic's partitions"):
+        result.__arrow_c_stream__()
 
 
 def test_a_large_result_comes_in_small_batches(kafka, broker):

@@ -258,3 +258,13 @@ def test_every_type_has_one_in_spark(registry, topic, rows):
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(kseek.ArgumentError, match=message):
         read_without_spark({"log_dir": ROOT / "testdata/demo", "topic": "orders"} | options)
+
+
+def test_no_option_silently_replaces_a_registered_connection(demo, closed_port, monkeypatch):
+    monkeypatch.setenv("KSEEK_BROKERS", f"127.0.0.1:{closed_port}")
+    monkeypatch.setattr(kseek.spark.KseekDataSource, "connection", demo)
+    assert read_without_spark({"topic": "orders"}).num_rows == 368
+    with pytest.raises(kseek.ArgumentError, match="timeout: options cannot change the registered"):
+        read_without_spark({"topic": "orders", "timeout": "1s"})
+    with pytest.raises(kseek.UnknownNameError):
+        read_without_spark({"topic": "orders", "timeout": "1s", "log_dir": ROOT / "testdata/schemas/logs"})

@@ -31,6 +31,12 @@ impl FixedEnds {
         Self { catches_up: false, ..self.clone() }
     }
 
+    /// Each end, after its topic and its partition.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, i32, i64)> {
+        let topics = self.offsets.iter();
+        topics.flat_map(|(topic, ends)| ends.iter().map(move |(&it, &end)| (&**topic, it, end)))
+    }
+
     /// A partition that is not listed is newer than the ends, so it had no records.
     pub(crate) fn of(&self, topic: &str, partition: i32) -> i64 {
         self.offsets.get(topic).and_then(|ends| ends.get(&partition)).copied().unwrap_or(0)

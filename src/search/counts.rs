@@ -10,12 +10,14 @@ use std::sync::{Arc, Mutex};
 
 use super::answer::Answer;
 use super::error::{Error, Result, Uncertainty};
+use super::repeat::{FirstRead, Repeat};
 use super::runner::QueryRunner;
+use super::wait;
 use crate::aggregate::{Count, Counts};
 use crate::decode::{self, Cell, Field, Grouping};
 use crate::engine::sink::Reducer;
 use crate::mutex::lock;
-use crate::query::Direction;
+use crate::query::{Direction, KeptTable, Query};
 use crate::record::RecordView;
 use crate::summary::Summary;
 
@@ -76,23 +78,59 @@ impl fmt::Debug for GroupCounts {
 }
 
 pub(super) fn count(runner: &QueryRunner) -> Result<Answer<u64>> {
+    let query = runner.scan_query(runner.query.direction)?;
+    let mut answer = match runner.repeat.get() {
+        Some(repeat) => count_repeated(runner, query, repeat)?,
+        None => count_matches(runner, query)?,
+    };
+    // Finding nothing is not certain if a key filter may have missed a binary key.
+    if answer.value == 0 {
+        runner.check_empty_answer(&mut answer);
+    }
+    Ok(answer)
+}
+
+/// Counts the records that the other reads of `repeat` have.
+fn count_repeated(runner: &QueryRunner, query: Query, repeat: &Repeat) -> Result<Answer<u64>> {
+    let (read, query) = repeat.begin(query);
+    let earlier = count_matches(runner, query)?;
+    if earlier.uncertainty.is_none()
+        && let Some(rest) = read.finish(&earlier.summary, earlier.value)?
+    {
+        let mut answer = count_matches(runner, rest)?.map(|later| earlier.value + later);
+        answer.summary = wait::join(&earlier.summary, answer.summary);
+        return Ok(answer);
+    }
+    Ok(earlier)
+}
+
+/// Whether the log still has as many matches below the first read's ends as that read found. If the
+/// search is of a table, it is collected again, and `table` keeps it.
+pub(super) fn is_unchanged(
+    runner: &QueryRunner,
+    first: &FirstRead,
+    table: Option<KeptTable>,
+) -> Result<bool> {
+    let mut query = runner.scan_query(runner.query.direction)?;
+    (query.fixed_ends, query.kept_table) = (Some(first.ends.without_catch_up()), table);
+    Ok(count_matches(runner, query)?.certain()? == first.matches)
+}
+
+fn count_matches(runner: &QueryRunner, mut query: Query) -> Result<Answer<u64>> {
     let mut total = 0;
-    let mut answer = if runner.limit().is_some() {
-        runner.scan_all(runner.scan_query(runner.query.direction)?, |_| {
+    let answer = if query.has_limit() {
+        runner.scan_all(query, |_| {
             total += 1;
             Ok(())
         })?
     } else {
+        query.direction = Direction::Forward;
         let reducer = Reducer::new(|| 0, |count: &mut u64, _| *count += 1);
-        runner.fold_all(runner.scan_query(Direction::Forward)?, reducer, |count| {
+        runner.fold_all(query, reducer, |count| {
             total += count;
             Ok(())
         })?
     };
-    // Finding nothing is not certain if a key filter may have missed a binary key.
-    if total == 0 {
-        runner.check_empty_answer(&mut answer);
-    }
     Ok(answer.map(|()| total))
 }
 

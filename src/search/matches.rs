@@ -140,7 +140,7 @@ impl Matches {
     fn finish(&mut self) -> Result<()> {
         self.scan.finish();
         if !mem::replace(&mut self.has_ended, true) {
-            self.runner.check_task(&self.summary()).inspect_err(|_| self.may_be_miss = false)?;
+            self.runner.check_log(&self.summary()).inspect_err(|_| self.may_be_miss = false)?;
         }
         if mem::take(&mut self.may_be_miss) {
             let summary = self.miss_summary.insert(self.summary());

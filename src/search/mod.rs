@@ -27,7 +27,7 @@
 //! | Times, sizes and offsets as text | [`input`] |
 //! | Reading, counting and comparing | [`Search`] |
 //! | Fields and their types | [`Description`]; with the feature `arrow`, `ArrowOptions` and `RecordBatches`; with `parquet`, `ParquetFile` |
-//! | Sharing a search out among processes | [`SplitOptions`], [`Task`] |
+//! | Sharing a search out among processes | [`SplitOptions`], [`Task`], [`Snapshot`] |
 //! | Going on where the last run ended | [`Export`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`], [`FollowEvent`] |
 //! | Output | [`json`], [`escape`], [`display`] |
@@ -74,9 +74,11 @@ mod runner;
 mod sample;
 mod saving;
 mod settings;
+mod snapshot;
 mod split;
 mod tail;
 mod tasks;
+mod topic_ids;
 mod topic_pattern;
 mod topic_source;
 mod wait;
@@ -106,6 +108,7 @@ pub use neighbours::Neighbours;
 pub use parquet::ParquetFile;
 pub use questions::Search;
 pub use settings::{ClusterProfile, Settings, SettingsBuilder};
+pub use snapshot::Snapshot;
 pub use split::SplitOptions;
 pub use tasks::Task;
 pub use topic_pattern::TopicPattern;

@@ -18,6 +18,7 @@ use super::matches::Matches;
 use super::neighbours::{Centre, Neighbours};
 use super::repeat::{Repeat, ends_of};
 use super::runner::QueryRunner;
+use super::topic_ids::TopicIds;
 use super::topic_pattern::TopicPattern;
 use super::topic_source::TopicSource;
 use super::{saving, tail, wait};
@@ -25,7 +26,7 @@ use crate::aggregate::Profile;
 use crate::blocking::Topic;
 use crate::decode::Field;
 use crate::group::Group;
-use crate::query::{Direction, FixedEnds, Query};
+use crate::query::{Direction, Query};
 use crate::record::Record;
 use crate::save::Saved;
 use crate::summary::Summary;
@@ -310,24 +311,18 @@ impl Search {
     /// summary then shows. A [table](super::SearchBuilder::table) is collected by its first read,
     /// and kept in memory or in a temporary file until the search is dropped.
     ///
+    /// A [`snapshot`](Self::snapshot) gives another process the same records.
+    ///
     /// # Errors
     ///
     /// If the source cannot say where the partitions end.
     pub fn fix_ends(&self) -> Result<Summary> {
         let mut query = self.runner.scan_query(Direction::Forward)?;
         query.is_table = false;
+        let topic_ids = TopicIds::of(self.topics())?;
         let summary = self.runner.scan_all(query.limit(0), |_| Ok(()))?.summary;
-        self.runner.repeat.get_or_init(|| Repeat::at(ends_of(&summary)));
+        self.runner.repeat.get_or_init(|| Repeat { topic_ids, ..Repeat::at(ends_of(&summary)) });
         Ok(summary)
-    }
-
-    /// Like [`fix_ends`](Self::fix_ends), with ends that were found earlier, perhaps by another
-    /// process. Each comes after its topic and its partition, and a partition that is not listed
-    /// counts as empty.
-    ///
-    /// Unlike the [end of a query](Query::end), these cannot make a read miss a key.
-    pub fn fix_ends_at<'a>(&self, ends: impl IntoIterator<Item = (&'a str, i32, i64)>) {
-        self.runner.repeat.get_or_init(|| Repeat::at(FixedEnds::new(ends)));
     }
 
     /// A handle to the same search, whose reads [stop](Query::cancel_on) once this flag is set.

@@ -14,6 +14,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::error::Result;
+use super::topic_ids::TopicIds;
 use crate::doubt::DoubtKind;
 use crate::query::{Direction, FixedEnds, KeptTable, Query};
 use crate::summary::{PartitionSummary, Summary};
@@ -22,16 +23,17 @@ use crate::summary::{PartitionSummary, Summary};
 #[derive(Clone, Debug, Default)]
 pub(super) struct Repeat {
     /// The ends that were fixed before any read. Without them, the first read fixes the ends.
-    ends: Option<FixedEnds>,
-    table: KeptTable,
-    first_read: Arc<OnceLock<FirstRead>>,
+    pub(super) ends: Option<FixedEnds>,
+    pub(super) topic_ids: TopicIds,
+    pub(super) table: KeptTable,
+    pub(super) first_read: Arc<OnceLock<FirstRead>>,
 }
 
-#[derive(Debug)]
-struct FirstRead {
-    ends: FixedEnds,
-    matches: u64,
-    has_gaps: bool,
+#[derive(Clone, Debug)]
+pub(super) struct FirstRead {
+    pub(super) ends: FixedEnds,
+    pub(super) matches: u64,
+    pub(super) has_gaps: bool,
 }
 
 /// One of the reads of a [`Repeat`].
@@ -47,11 +49,6 @@ pub(super) struct RepeatedRead {
 impl Repeat {
     pub(super) fn at(ends: FixedEnds) -> Self {
         Self { ends: Some(ends), ..Self::default() }
-    }
-
-    /// Whether the first read has finished, and met a gap.
-    pub(super) fn has_met_gaps(&self) -> bool {
-        self.first_read.get().is_some_and(|first| first.has_gaps)
     }
 
     /// Gives a query the fixed ends, past which it reads on if it meets a gap.

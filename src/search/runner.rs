@@ -128,12 +128,19 @@ impl QueryRunner {
     }
 
     fn answer(&self, summary: Summary, uncertainty: Option<Error>) -> Result<Answer<()>> {
-        self.check_task(&summary)?;
+        self.check_log(&summary)?;
         Ok(Answer { value: (), summary, uncertainty, warning: None })
     }
 
-    /// Fails if the search is of a task, whose offsets may have lost a record.
-    pub(super) fn check_task(&self, summary: &Summary) -> Result<()> {
+    /// Fails if the ends were fixed in another log, or if the search is of a task whose offsets may
+    /// have lost a record.
+    pub(super) fn check_log(&self, summary: &Summary) -> Result<()> {
+        // Once a table has been collected, its reads do not use the log.
+        if let Some(repeat) = self.repeat.get()
+            && !(self.query.is_table && repeat.first_read.get().is_some())
+        {
+            repeat.topic_ids.check(&self.topics)?;
+        }
         let Some(task) = &self.task else { return Ok(()) };
         Ok(task.check(&self.source, &self.topics, &self.query, summary)?)
     }

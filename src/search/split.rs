@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::mem;
 
+use super::counts;
 use super::error::{Error, Result};
 use super::questions::Search;
-use super::repeat::Repeat;
 use super::runner::QueryRunner;
 use super::tasks::cut::{self, Piece};
 use super::tasks::{PartitionRange, Task, unfiltered};
+use super::topic_ids::TopicIds;
 use crate::engine::sink::Reducer;
-use crate::query::{Direction, Query};
+use crate::query::{Direction, FixedEnds, Query};
 use crate::record::RecordView;
 use crate::summary::Summary;
 
@@ -59,6 +60,9 @@ impl Search {
     /// partition. Together they have the records of [`read`](Self::read). A table, or a search with a
     /// limit, is one task.
     ///
+    /// If the ends are [fixed](Self::fix_ends) and a read has finished, the tasks end where it did,
+    /// unless the cleaner has removed one of its records since.
+    ///
     /// ```
     /// use kseek::search::{Search, Settings, SplitOptions};
     ///
@@ -87,11 +91,9 @@ impl Search {
         if mem::take(&mut query.is_table) || query.has_limit() {
             options.max_tasks = 1;
         }
-        // The ids come first, so that a topic which is made again meanwhile fails its tasks.
-        let mut topic_ids = BTreeMap::new();
-        for topic in &runner.topics {
-            topic_ids.extend(topic.layout()?.id.map(|id| (topic.name(), id)));
-        }
+        let repeat = runner.repeat.get();
+        let first_read = repeat.and_then(|repeat| repeat.first_read.get());
+        let topic_ids = TopicIds::of(&runner.topics)?;
 
         let answer = runner.scan_all(query.clone().limit(0), |_| Ok(()))?;
         let mut summary = answer.summary.clone();
@@ -104,18 +106,24 @@ impl Search {
         let size = cut::piece_size(offsets, options.tasks_for(offsets));
 
         let is_counted = options.is_compacted
-            || runner.repeat.get().is_some_and(Repeat::has_met_gaps)
+            || first_read.is_some_and(|first| first.has_gaps)
             || starts_with_gaps(runner, &query, &summary)?;
         let pieces = if is_counted {
-            count_pieces(runner, &query, &summary, size.min(MAX_COUNTED_PIECE))?
+            let count = |ends| count_pieces(runner, &query, ends, &summary, size);
+            let mut pieces = None;
+            if let Some(first) = first_read {
+                // The check comes second, since the tasks notice only what is removed after the count.
+                let counted = count(Some(first.ends.without_catch_up()))?;
+                pieces = counts::is_unchanged(runner, first, None)?.then_some(counted);
+            }
+            pieces.map_or_else(|| count(query.fixed_ends.clone()), Ok)?
         } else {
             ranges(&summary).map(|it| (it.clone(), cut::uniform_pieces(it.offsets, size))).collect()
         };
         let mut tasks = cut::cut(&pieces, |records| options.tasks_for(records));
         for task in &mut tasks {
             task.records = task.records.filter(|_| is_counted);
-            let id = |it: &PartitionRange| Some((it.topic.clone(), *topic_ids.get(&*it.topic)?));
-            task.topic_ids = task.ranges.iter().filter_map(id).collect();
+            task.topic_ids = topic_ids.only(task.ranges.iter().map(|it| &*it.topic));
         }
         Ok(tasks)
     }
@@ -137,16 +145,17 @@ fn starts_with_gaps(runner: &QueryRunner, query: &Query, summary: &Summary) -> R
     Ok(runner.scan_all(probe, |_| Ok(()))?.summary.has_gaps)
 }
 
-/// Counts every record of the ranges. Like any scan, this reads on past them if the cleaner may have
-/// moved a key there, so the ranges that it returns may be longer.
+/// Counts every record of the ranges. Unless `ends` forbid it, this reads on past them if the cleaner
+/// may have moved a key there, so the ranges that it returns may be longer.
 fn count_pieces(
     runner: &QueryRunner,
     search: &Query,
+    ends: Option<FixedEnds>,
     summary: &Summary,
     size: u64,
 ) -> Result<Vec<(PartitionRange, Vec<Piece>)>> {
     let mut query = unfiltered(search).partitions([]);
-    query.fixed_ends.clone_from(&search.fixed_ends);
+    query.fixed_ends = ends;
     for part in summary.partitions() {
         let (topic, partition, range) = (part.topic(), part.partition(), part.range());
         query = query.partitions_in_topic(topic, [partition]).start_in_topic(
@@ -161,7 +170,7 @@ fn count_pieces(
     let step = move |read: &mut CountedRead, record: &RecordView<'_>| {
         let (_, pieces) =
             read.get_or_insert_with(|| ((record.topic().into(), record.partition()), Vec::new()));
-        match pieces.last_mut().filter(|last| last.records < size) {
+        match pieces.last_mut().filter(|last| last.records < size.min(MAX_COUNTED_PIECE)) {
             Some(last) => last.records += 1,
             None => pieces.push(Piece { start: record.offset(), records: 1 }),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kseek::Query;
-use kseek::search::{ArrowOptions, ErrorKind, Search, SearchEvent, Uncertainty};
+use kseek::search::{ArrowOptions, ErrorKind, Search, SearchEvent, SplitOptions, Uncertainty};
 use serde_json::json;
 
 use crate::support::{Log, Rec, column};
@@ -73,12 +73,41 @@ fn fixed_ends_give_the_same_records_until_one_is_removed() {
 
 #[test]
 fn a_first_read_that_meets_a_gap_reads_on_and_later_ones_end_where_it_did() {
-    let log = log("a@0 c@2 b@3");
+    let log = log("a@0 b@1 c@2");
     let search = log.search();
-    search.fix_ends_at([("t", 0, 3)]);
+    search.fix_ends().unwrap();
+    write(&log, "a@0 c@2 b@3");
     assert_eq!(offsets(&search), [0, 2, 3]);
     write(&log, "a@0 c@2 b@3 d@4");
     assert_eq!(offsets(&search), [0, 2, 3]);
+}
+
+#[test]
+fn counts_snapshots_and_tasks_have_the_records_of_the_first_read() {
+    for is_table in [false, true] {
+        let log = log("a@0 b@2 c@3");
+        let open = || log.search_with(|it| if is_table { it.table() } else { it });
+        let search = open();
+        search.fix_ends().unwrap();
+        assert_eq!(search.count().unwrap().certain().unwrap(), 3);
+        let snapshot = search.snapshot().unwrap().to_string();
+        let check = |expected: &[i64]| {
+            let copy = open();
+            copy.restore(snapshot.parse().unwrap()).unwrap();
+            assert_eq!(copy.count().unwrap().certain().unwrap(), expected.len() as u64);
+            assert_eq!(offsets(&copy), expected);
+            let of_task = |task| {
+                offsets(&log.search_with(|it| if is_table { it.table() } else { it }.task(task)))
+            };
+            let tasks = search.split(SplitOptions::new(2)).unwrap();
+            assert_eq!(Vec::from_iter(tasks.into_iter().flat_map(of_task)), expected);
+        };
+        write(&log, "a@0 b@2 c@3 b@4 d@5");
+        assert_eq!(search.count().unwrap().certain().unwrap(), 3);
+        check(&[0, 2, 3]);
+        write(&log, "a@0 c@3 b@4 d@5");
+        check(&[0, 3, 4, 5]);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 """The data source, and its readers."""
 
 from collections.abc import Iterable, Iterator, MutableMapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -11,11 +11,13 @@ from pyspark.sql.types import StructType
 
 from .._arguments import Argument
 from .._connection import Connection, connect
+from .._errors import ArgumentError
 from .._result import Result
 from . import _filters, _options, _types
 
 RECORDS_PER_TASK = 500_000
 MOST_TASKS = 10_000
+SOURCES = ("brokers", "cluster", "config", "log_dir")
 
 
 class KseekDataSource(DataSource):
@@ -30,13 +32,23 @@ class KseekDataSource(DataSource):
     def __init__(self, options: MutableMapping[str, str]) -> None:
         super().__init__(options)
         parsed = _options.parse(options)
-        # A registered connection's login must go to no host that an option names.
-        kafka = self.connection if self.connection and not parsed.connect else connect(**parsed.connect)
+        kafka = self._connect(parsed.connect)
         result = (kafka.table if parsed.is_table else kafka.read)(parsed.topics, **parsed.read)
-        self.columns = pa.RecordBatchReader.from_stream(result).schema
         count, least = (MOST_TASKS, RECORDS_PER_TASK) if parsed.tasks is None else (parsed.tasks, 1)
         self.tasks = result.split(count, min_records=least, compacted=parsed.is_compacted)
+        self.columns = pa.RecordBatchReader.from_stream(self.tasks[0]).schema
         self.pushes_filters = parsed.pushes_filters
+
+    def _connect(self, options: dict[str, Any]) -> Connection:
+        # A registered connection's login must go to no host that an option names.
+        if self.connection is None or options.keys() & SOURCES:
+            return connect(**options)
+        if options:
+            raise ArgumentError(
+                f"{', '.join(options)}: options cannot change the registered connection; give this to "
+                f"kseek.connect, or name a source with one of {', '.join(SOURCES)}"
+            )
+        return self.connection
 
     def schema(self) -> StructType:
         return _types.spark_schema(self.columns)

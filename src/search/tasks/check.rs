@@ -46,12 +46,7 @@ impl Task {
     ) -> Result<()> {
         let changed =
             |cause| Error::new(ErrorKind::LogChanged, format!("{cause} since the task was made"));
-        for (name, id) in &self.topic_ids {
-            let topic = topics.iter().find(|topic| topic.name() == name);
-            if topic.map(Topic::layout).transpose()?.and_then(|layout| layout.id) != Some(*id) {
-                return Err(changed("the topic has been deleted or made again").at_topic(name));
-            }
-        }
+        self.topic_ids.check(topics)?;
         for (topic, partition, wanted) in self.ranges() {
             let parts = summary.partitions();
             let place =

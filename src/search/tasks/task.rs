@@ -1,14 +1,13 @@
 //! One part of a search, and the text in which it travels. `docs/formats.md` defines that.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use crate::search::error::{Error, Result};
+use crate::search::topic_ids::TopicIds;
 
 const VERSION: u64 = 1;
 
@@ -22,8 +21,7 @@ const MARK: &str = "kseek_task";
 pub struct Task {
     /// At most one for each partition.
     pub(in crate::search) ranges: Vec<PartitionRange>,
-    /// The ids of those of its topics that have one.
-    pub(in crate::search) topic_ids: BTreeMap<String, [u8; 16]>,
+    pub(in crate::search) topic_ids: TopicIds,
     /// How many records the ranges had before any filter, if they were counted.
     pub(in crate::search) records: Option<u64>,
 }
@@ -50,12 +48,9 @@ impl Task {
                 offsets: Some(offsets).filter(|it| (0..=it.end).contains(&it.start))?,
             })
         };
-        let id = |(topic, id): (&String, &Value)| {
-            Some((topic.clone(), Uuid::try_parse(id.as_str()?).ok()?.into_bytes()))
-        };
         Some(Self {
             ranges: json["ranges"].as_array()?.iter().map(range).collect::<Option<_>>()?,
-            topic_ids: json["topic_ids"].as_object()?.iter().map(id).collect::<Option<_>>()?,
+            topic_ids: TopicIds::from_json(&json["topic_ids"])?,
             records: match json.get("records")? {
                 Value::Null => None,
                 records => Some(records.as_u64()?),
@@ -67,12 +62,10 @@ impl Task {
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let range = |(topic, partition, Range { start, end })| json!({ "topic": topic, "partition": partition, "start": start, "end": end });
-        let ids =
-            self.topic_ids.iter().map(|(topic, &id)| (topic, Uuid::from_bytes(id).to_string()));
         let json = json!({
             MARK: VERSION,
             "ranges": Value::from_iter(self.ranges().map(range)),
-            "topic_ids": Value::from_iter(ids),
+            "topic_ids": self.topic_ids.to_json(),
             "records": self.records,
         });
         json.fmt(f)
