@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
+use super::cancel_flag::CancelFlag;
 use super::canonical::Canonicalizer;
 use super::direction::Direction;
 use super::filter::Filter;
@@ -85,7 +86,7 @@ pub struct Query {
     pub(crate) max_bytes: Option<u64>,
     /// How much of `max_bytes` has been used by earlier scans, in an operation that takes several.
     pub(crate) spent_bytes: u64,
-    pub(crate) cancel_flag: Option<Arc<AtomicBool>>,
+    pub(crate) cancel_flag: CancelFlag,
     pub(crate) max_batch_size: usize,
     pub(crate) fetch_size: Option<usize>,
     pub(crate) memory: usize,
@@ -169,7 +170,7 @@ impl Query {
             index: None,
             max_bytes: None,
             spent_bytes: 0,
-            cancel_flag: None,
+            cancel_flag: CancelFlag::default(),
             max_batch_size: BATCH_BYTES,
             fetch_size: None,
             memory: MEMORY_BYTES,
@@ -448,7 +449,7 @@ impl Query {
     /// A scan looks at the flag whenever it has received or decoded something. So one that waits
     /// for a broker ends only with that broker's reply, or with the time-out.
     pub fn cancel_on(self, flag: Arc<AtomicBool>) -> Self {
-        Self { cancel_flag: Some(flag), ..self }
+        Self { cancel_flag: CancelFlag(Some(flag)), ..self }
     }
 
     /// Refuses a batch that decompresses to more than this. The default is 256 MiB.

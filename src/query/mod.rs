@@ -1,6 +1,7 @@
 //! What to look for.
 
 mod builder;
+mod cancel_flag;
 mod canonical;
 mod check;
 mod derive;
@@ -15,6 +16,7 @@ mod position;
 
 pub(crate) use builder::QueryRole;
 pub use builder::{Isolation, Query};
+pub(crate) use cancel_flag::CancelFlag;
 pub(crate) use canonical::{CanonicalForm, Canonicalizer, WriteCanonical};
 pub(crate) use direction::Direction;
 pub use filter::{Filter, Verdict};

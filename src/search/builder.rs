@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::cancellation::Cancellation;
 use super::condition::{self, Condition};
 use super::decoding::{DecoderInputs, Decoding, DecodingOptions};
 use super::error::{Error, ErrorKind, Result};
@@ -57,7 +56,6 @@ pub struct SearchBuilder<'a> {
     tail_memory: usize,
     wait: Option<Duration>,
     observer: Observer,
-    cancellation: Cancellation,
     task: Option<Task>,
 }
 
@@ -82,7 +80,6 @@ impl Search {
             tail_memory: DEFAULT_TAIL_MEMORY_BYTES,
             wait: None,
             observer: Observer::default(),
-            cancellation: Cancellation::default(),
             task: None,
         }
     }
@@ -178,15 +175,6 @@ impl<'a> SearchBuilder<'a> {
     /// Calls `callback` for each step of the search, on the thread that runs the search.
     pub fn on_event(mut self, callback: impl Fn(SearchEvent<'_>) + Send + Sync + 'static) -> Self {
         self.observer = Observer(Some(Arc::new(callback)));
-        self
-    }
-
-    /// Lets a front end stop the calls that read a whole range before they return, such as
-    /// [`Search::count`], [`Search::describe`] and the first pass for Arrow. They call `is_cancelled`
-    /// about every 50 ms on the caller's thread, and fail with [`ErrorKind::Cancelled`] once it
-    /// returns true. Iterators have a `next_within` for the same purpose.
-    pub fn cancel_if(mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.cancellation = Cancellation(Some(Arc::new(is_cancelled)));
         self
     }
 
@@ -399,7 +387,6 @@ impl<'a> SearchBuilder<'a> {
             key_name,
             typed_key: self.key.or(key_prefix),
             repeat: repeat.into(),
-            cancellation: self.cancellation,
             task: self.task,
             observer: self.observer,
         };

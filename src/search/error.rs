@@ -46,8 +46,6 @@ pub enum ErrorKind {
     Other,
     /// The answer is not certain, for the reason that [`Error::uncertainty`] gives.
     Incomplete,
-    /// The front end [asked](super::SearchBuilder::cancel_if) the search to stop.
-    Cancelled,
     /// A record does not fit the [`Description`](super::Description) that was given.
     NotAsDescribed,
     /// The records have so many different fields that describing them exceeds the memory limit.

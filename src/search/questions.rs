@@ -26,7 +26,7 @@ use crate::aggregate::Profile;
 use crate::blocking::Topic;
 use crate::decode::Field;
 use crate::group::Group;
-use crate::query::{Direction, Query};
+use crate::query::{CancelFlag, Direction, Query};
 use crate::record::Record;
 use crate::save::Saved;
 use crate::summary::Summary;
@@ -326,11 +326,12 @@ impl Search {
     }
 
     /// A handle to the same search, whose reads [stop](Query::cancel_on) once this flag is set.
+    /// [`count`](Self::count) and the other calls that read a whole range then stop within 50 ms.
     /// Both handles have the same [fixed ends](Self::fix_ends).
     #[must_use]
     pub fn cancel_on(&self, flag: Arc<AtomicBool>) -> Self {
         let mut search = self.clone();
-        Arc::make_mut(&mut search.runner).query.cancel_flag = Some(flag);
+        Arc::make_mut(&mut search.runner).query.cancel_flag = CancelFlag(Some(flag));
         search
     }
 

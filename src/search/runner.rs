@@ -7,7 +7,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::answer::{Answer, defer_incomplete};
-use super::cancellation::{self, Cancellation};
+use super::cancellation;
 use super::decoding::Decoding;
 use super::error::{Error, ErrorKind, Result, Uncertainty};
 use super::escape;
@@ -38,7 +38,6 @@ pub(super) struct QueryRunner {
     pub(super) typed_key: Option<Vec<u8>>,
     /// Set once the search's ends have been fixed.
     pub(super) repeat: Arc<OnceLock<Repeat>>,
-    pub(super) cancellation: Cancellation,
     /// Set if the search is of one task, to which `query` is already restricted.
     pub(super) task: Option<Task>,
     pub(super) sampler: Sampler,
@@ -88,10 +87,9 @@ impl QueryRunner {
     ) -> Result<Answer<()>> {
         let mut scan = self.scan(query);
         let mut uncertainty = None;
-        let mut waiter = self.cancellation.waiter();
-        while let Some(record) = waiter.wait(|| {
+        while let Some(record) = cancellation::wait(&self.query, |limit| {
             scan.emit_if_waiting();
-            scan.scan.next_within(cancellation::CHECK_INTERVAL)
+            scan.scan.next_within(limit)
         })? {
             if let Some(record) = defer_incomplete(record, &mut uncertainty)? {
                 take(record)?;
@@ -110,9 +108,9 @@ impl QueryRunner {
         let mut fold = self.source.fold(&self.topics, query, reducer);
         self.observer.emit(SearchEvent::ScanStarted(&fold.monitor()));
         let mut uncertainty = None;
-        let mut waiter = self.cancellation.waiter();
         let mut take_all = || -> Result<()> {
-            while let Some(next) = waiter.wait(|| fold.next_within(cancellation::CHECK_INTERVAL))? {
+            while let Some(next) = cancellation::wait(&self.query, |limit| fold.next_within(limit))?
+            {
                 if let Some(accumulator) = defer_incomplete(next, &mut uncertainty)? {
                     take(accumulator)?;
                 }

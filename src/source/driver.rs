@@ -11,7 +11,6 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use super::backend::{Event, Needs, ScanIo};
@@ -19,9 +18,9 @@ use super::rate_limited_io::RateLimitedIo;
 use super::shared::Shared;
 use crate::engine::skip_index::MakeSkipIndex;
 use crate::engine::{Engine, MakeSink, Need};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::limits::{IN_FLIGHT_BYTES, IN_FLIGHT_BYTES_PER_WORKER};
-use crate::query::Query;
+use crate::query::{CancelFlag, Query};
 use crate::stats::Monitor;
 use crate::system::{ScanWorkers, WorkResult};
 
@@ -43,7 +42,7 @@ pub(super) struct ScanDriver<T> {
     pub(super) engine: Engine<T>,
     io: Box<dyn ScanIo>,
     workers: ScanWorkers,
-    cancel_flag: Option<Arc<AtomicBool>>,
+    cancel_flag: CancelFlag,
 }
 
 impl ScanSetup {
@@ -136,9 +135,7 @@ impl<T: 'static> ScanDriver<T> {
     fn collect_results(&mut self, context: &mut Context<'_>) -> Result<bool> {
         let mut has_results = false;
         loop {
-            if self.cancel_flag.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-                return Err(Error::new(ErrorKind::Cancelled, "the scan was cancelled"));
-            }
+            self.cancel_flag.check()?;
             // The workers' results are held back while too many bytes are waiting for the caller.
             if !self.engine.is_backed_up()
                 && let Poll::Ready(result) = self.workers.poll_result(context)

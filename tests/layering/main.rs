@@ -107,7 +107,6 @@ const CONFINED: &[(&str, &[&str])] = &[
             "system/",
             "logdir/",
             "save/",
-            "search/cancellation",
             "search/index/follow/",
             "search/wait",
             "source/diff/",

@@ -166,8 +166,9 @@ fn both_passes_can_be_stopped() {
     fn assert_send(_: &impl Send) {}
 
     let log = orders();
-    let error = log.search_with(|it| it.cancel_if(|| true)).arrow(ArrowOptions::new()).unwrap_err();
-    assert_eq!(*error.kind(), ErrorKind::Cancelled);
+    let search = log.search_with(|it| it).cancel_on(std::sync::Arc::new(true.into()));
+    let error = search.arrow(ArrowOptions::new()).unwrap_err();
+    assert_eq!(error.to_string(), "the scan was cancelled");
 
     let mut batches: RecordBatches = log.arrow(ArrowOptions::new());
     assert_send(&batches);

@@ -6,7 +6,7 @@ pub(crate) use platform::{StopSignals, exit_on_closed_pipe, exit_on_ctrl_c, is_p
 mod platform {
     use std::io::{self, IsTerminal};
     use std::sync::atomic::AtomicBool;
-    use std::sync::atomic::Ordering::Relaxed;
+    use std::sync::atomic::Ordering::{Relaxed, Release};
     use std::sync::{Arc, LazyLock, OnceLock};
     use std::time::{Duration, Instant};
     use std::{process, thread};
@@ -48,17 +48,22 @@ mod platform {
 
     /// Lets a run end in its own time after Ctrl-C or SIGTERM. The run may be stuck in a write, so a
     /// later signal still exits at once.
-    pub(crate) struct StopSignals(Arc<OnceLock<i32>>);
+    pub(crate) struct StopSignals {
+        first: Arc<OnceLock<i32>>,
+        /// This is set just after `first`.
+        pub(crate) flag: Arc<AtomicBool>,
+    }
 
     impl StopSignals {
         pub(crate) fn catch() -> Self {
-            let received = Arc::new(OnceLock::new());
-            let first = Arc::clone(&received);
+            let caught = Self { first: Arc::default(), flag: Arc::default() };
+            let (first, flag) = (caught.first.clone(), caught.flag.clone());
             if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM])
                 && let Ok(_thread) = thread::Builder::new().spawn(move || {
                     let mut first_time = None;
                     for signal in signals.forever() {
                         let _ = first.set(signal);
+                        flag.store(true, Release);
                         if first_time.get_or_insert_with(Instant::now).elapsed() >= REPEAT_DELAY {
                             exit_for(signal);
                         }
@@ -67,12 +72,12 @@ mod platform {
             {
                 EXITS_AT_ONCE.store(false, Relaxed);
             }
-            Self(received)
+            caught
         }
 
         /// The number of the first signal, if one has come.
         pub(crate) fn received(&self) -> Option<u8> {
-            self.0.get().map(|&signal| signal as u8)
+            self.first.get().map(|&signal| signal as u8)
         }
     }
 
@@ -110,13 +115,18 @@ mod platform {
 
 #[cfg(not(unix))]
 mod platform {
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicBool;
+
     pub(crate) fn exit_on_ctrl_c() {}
 
-    pub(crate) struct StopSignals;
+    pub(crate) struct StopSignals {
+        pub(crate) flag: Arc<AtomicBool>,
+    }
 
     impl StopSignals {
         pub(crate) fn catch() -> Self {
-            Self
+            Self { flag: Arc::default() }
         }
 
         pub(crate) fn received(&self) -> Option<u8> {

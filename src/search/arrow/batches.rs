@@ -83,7 +83,7 @@ impl Search {
     /// Yields the records of [`read`](Self::read) as Arrow record batches.
     ///
     /// Unless the options are raw or have a description, this first [describes](Self::describe) the
-    /// records, which [can be cancelled](crate::search::SearchBuilder::cancel_if). The batches then
+    /// records, which [can be cancelled](crate::search::Search::cancel_on). The batches then
     /// have the same records, as if the ends had been [fixed](Self::fix_ends).
     ///
     /// # Errors

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::writer::ParquetWriter;
 use crate::search::arrow::RecordBatches;
-use crate::search::cancellation::CHECK_INTERVAL;
+use crate::search::cancellation;
 use crate::search::error::{Error, ErrorKind, Result};
 
 /// A Parquet file that is about to be written. Nothing appears at its path until all of it is on the
@@ -80,7 +80,7 @@ impl ParquetFile {
     }
 
     /// Writes all the batches, syncs the file and gives it its name. Returns the number of rows.
-    /// This can be [cancelled](crate::search::SearchBuilder::cancel_if).
+    /// This can be [cancelled](crate::search::Search::cancel_on).
     ///
     /// # Errors
     ///
@@ -95,9 +95,10 @@ impl ParquetFile {
         let runner = batches.runner.clone();
         let mut writer = ParquetWriter::new(temporary.as_file(), batches.schema(), &runner.query)
             .map_err(failed)?;
-        let mut waiter = runner.cancellation.waiter();
         let mut rows = 0;
-        while let Some(batch) = waiter.wait(|| batches.next_within(CHECK_INTERVAL))?.transpose()? {
+        while let Some(batch) =
+            cancellation::wait(&runner.query, |limit| batches.next_within(limit))?.transpose()?
+        {
             rows += batch.num_rows() as u64;
             writer.write(batch).map_err(failed)?;
         }

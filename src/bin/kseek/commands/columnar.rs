@@ -5,7 +5,6 @@
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
 
 use kseek::CheckpointFile;
 use kseek::decode::{Field, Side};
@@ -44,17 +43,11 @@ pub(super) fn run(
             result => result.map(|()| Outcome::Done),
         };
     }
-    // Once there is an unfinished file, a signal must let the run remove it.
-    let signals = Arc::new(OnceLock::<StopSignals>::new());
-    let received = {
-        let signals = signals.clone();
-        move || signals.get()?.received()
-    };
-    let is_received = received.clone();
-    let builder = builder.cancel_if(move || is_received().is_some());
     let mut presenter = Presenter::open(request, builder, None, report)?;
-    signals.get_or_init(StopSignals::catch);
-    match (write(&mut presenter, flags, checkpoint), received()) {
+    // Once there is an unfinished file, a signal must let the run remove it.
+    let signals = StopSignals::catch();
+    presenter.search = presenter.search.cancel_on(signals.flag.clone());
+    match (write(&mut presenter, flags, checkpoint), signals.received()) {
         (Err(_), Some(signal)) => Ok(Outcome::Interrupted(signal)),
         (result, _) => result.map(|()| Outcome::Done),
     }
