@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from . import _kseek
 from ._errors import ArgumentError
+from ._keys import is_bare, key_text
+from ._options import ConnectOptions
 
 TIMES = ("since", "until")
 DURATIONS = {"lateness", "timeout", "wait"}
@@ -39,6 +41,8 @@ class Argument(NamedTuple):
 def flatten(options: Mapping[str, object], known: Collection[str]) -> list[Argument]:
     """Leaves out the arguments that are `None`, except `key`. A time such as `1d` becomes a fixed timestamp."""
     for name in options.keys() - known:
+        if name == "brokers" or name in ConnectOptions.__annotations__:
+            raise ArgumentError(f"{name}: it is an argument of connect, and not of this call")
         guess = "".join(f"; did you mean {it}?" for it in get_close_matches(name, known, 1))
         raise ArgumentError(f"{name}: there is no such argument here{guess}")
     if options.get("key", "") is None:
@@ -51,13 +55,21 @@ def flatten(options: Mapping[str, object], known: Collection[str]) -> list[Argum
             time = Argument(name, None, time_text(given[name]))
             time_ms = _kseek.resolve_time(time, text(given.get("utc")).lower() == b"true")
             arguments.append(Argument(f"{name}_ms", None, text(time_ms)))
-    return [*arguments, *stored_keys([given.get("key"), given.get("key_prefix")])]
+    return [*arguments, *key_switches([given.get("key"), given.get("key_prefix")]), *bare_key([given.get("key")])]
 
 
-def stored_keys(keys: Iterable[object]) -> list[Argument]:
-    """If any key is bytes, asks that the search be one which compares keys as they are stored."""
-    has_bytes = any(isinstance(key, bytes | bytearray | memoryview) for key in keys)
-    return [Argument("stored_keys", None, b"true")] if has_bytes else []
+def key_switches(keys: Collection[object]) -> list[Argument]:
+    """Asks for a search that compares bytes as they are stored, and mappings and lists by meaning."""
+    needed = {
+        "stored_keys": any(isinstance(key, bytes | bytearray | memoryview) for key in keys),
+        "json_keys": any(map(is_collection, keys)),
+    }
+    return [Argument(name, None, b"true") for name in needed if needed[name]]
+
+
+def bare_key(keys: Iterable[object]) -> list[Argument]:
+    """For a search that tries one spelling of each key: refuses text that could be two JSON keys."""
+    return [Argument("bare_key", None, b"true")] if any(map(is_bare, keys)) else []
 
 
 def items(name: str, value: object) -> Iterator[Argument]:
@@ -113,14 +125,6 @@ def text(value: object) -> bytes:
             return os.fsencode(value)
         case _:
             return str(value).encode(errors="surrogateescape")
-
-
-def key_text(key: object) -> bytes:
-    if key is None:
-        raise ArgumentError("a key cannot be None")
-    if isinstance(key, Mapping | list | tuple):
-        return json.dumps(key, ensure_ascii=False, separators=(",", ":"), default=str).encode()
-    return text(key)
 
 
 def time_text(time: object) -> bytes:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Unpack
 
 from . import _kseek
-from ._arguments import Argument, flatten, is_collection, key_text, stored_keys
+from ._arguments import Argument, bare_key, flatten, is_collection, key_switches
 from ._errors import ArgumentError
+from ._keys import key_text, spellings
 from ._options import ConnectOptions, GetManyOptions, GetOptions, Key, ReadOptions, TableOptions
 from ._record import Record
 from ._result import Result
@@ -52,8 +53,11 @@ class Connection:
 
         A deleted key gives its tombstone. Of several topics, the newest record is taken.
         """
-        records = self._look_up(topic, [key], flatten(options, GetOptions.__annotations__))
-        return max(records, key=lambda record: record.timestamp_ms or -1, default=None)
+        search, texts = self._look_up(topic, [key], flatten(options, GetOptions.__annotations__))
+        for text in texts:
+            if records := list(search.get([text])):
+                return max(records, key=lambda record: record.timestamp_ms or -1)
+        return None
 
     def get_many(self, topics: str, keys: Iterable[Key], **options: Unpack[GetManyOptions]) -> list[Record]:
         """The latest record of each key in each topic, in the order asked, from one read.
@@ -62,7 +66,8 @@ class Connection:
         """
         if not is_collection(keys):
             raise ArgumentError("keys: expected a list of keys; for one key, use get")
-        return self._look_up(topics, list(keys), flatten(options, GetManyOptions.__annotations__))
+        search, texts = self._look_up(topics, list(keys), flatten(options, GetManyOptions.__annotations__))
+        return list(search.get(texts)) if texts else []
 
     def read(self, topics: str, **options: Unpack[ReadOptions]) -> Result:
         """The matching records, oldest first, up to where the partitions end now."""
@@ -73,9 +78,15 @@ class Connection:
         arguments = [*flatten(options, TableOptions.__annotations__), Argument("table", None, b"true")]
         return self._result(topics, arguments, options.get("description"))
 
-    def _look_up(self, topics: str, keys: list[Key], arguments: list[Argument]) -> list[Record]:
-        search = self._source.search(topics, [*arguments, *stored_keys(keys)])
-        return list(search.get(list(map(key_text, keys)))) if keys else []
+    def _look_up(self, topics: str, keys: list[Key], arguments: list[Argument]) -> tuple[_kseek.Search, list[bytes]]:
+        """The search, and the texts to look up in it."""
+        # A wait would go on until every spelling of a key had come.
+        waits = any(it.name == "wait" for it in arguments)
+        search = self._source.search(topics, [*arguments, *key_switches(keys), *bare_key(keys if waits else [])])
+        if waits:
+            return search, list(map(key_text, keys))
+        notation = search.key_notation()
+        return search, [text for key in keys for text in spellings(key, notation)]
 
     def _result(self, topics: str, arguments: list[Argument], description: object) -> Result:
         match description:

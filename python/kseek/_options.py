@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from os import PathLike
 from typing import Any, Literal, TypedDict
 from uuid import UUID
@@ -16,8 +17,8 @@ Duration = timedelta | float | str
 Time = datetime | date | timedelta | float | str
 # A mapping has an offset for each partition, and selects those partitions.
 Offsets = int | str | Mapping[int, int | str]
-# A mapping or a list stands for a key that has a schema, or whose format is JSON. Bytes are the stored ones.
-Key = str | bytes | int | float | UUID | Mapping[str, Any] | list[Any]
+# A mapping or a list is compared by meaning. Bytes are the stored ones.
+Key = str | bytes | int | float | Decimal | UUID | Mapping[str, Any] | list[Any]
 
 
 class SourceOptions(TypedDict, total=False):

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,7 @@ class Record:
 
     @cached_property
     def key(self) -> Any:
-        """The key, decoded like the `value`."""
+        """The key, decoded like the `value`. A number that a float would change is a `Decimal`."""
         return self._decoded("key", self._key, self.raw_key)
 
     @cached_property
@@ -68,8 +69,8 @@ class Record:
                 return stored
             case "json", text:
                 try:
-                    return json.loads(text)
-                except (ValueError, RecursionError) as error:
+                    return json.loads(text, parse_float=exact_number if side == "key" else None)
+                except (ValueError, ArithmeticError, RecursionError) as error:
                     reason = str(error)
             case "float", text:
                 return float(text)
@@ -82,3 +83,8 @@ class Record:
                     return text
         place = f"topic {self.topic}, partition {self.partition}, offset {self.offset}"
         raise DecodeError(f"{place}: the {side} does not decode ({reason}); see raw_{side}")
+
+
+def exact_number(text: str) -> float | Decimal:
+    number = float(text)
+    return number if Decimal(repr(number)) == Decimal(text) else Decimal(text)

@@ -5,7 +5,7 @@ import json
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 from . import _kseek
 from ._arguments import Argument
@@ -62,7 +62,11 @@ class Result:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """A new stream of Arrow record batches. Its types are kseek's, whatever schema is requested."""
-        return self._search().stream(self._types(), is_foreground())
+        return self._search().stream(self._types(), self._has_given_description, is_foreground())
+
+    def __array__(self, *arguments: object, **options: object) -> NoReturn:
+        """`pandas.DataFrame` tries this first. Without it, the columns would be a `Record`'s inner fields."""
+        raise TypeError("a kseek.Result is no array; use pandas.DataFrame.from_arrow(result) or list(result)")
 
     def split(self, tasks: int, *, min_records: int = 1, compacted: bool = False) -> list[Self]:
         """Cuts the records into at most this many results of like size, for other processes to read.

@@ -5,6 +5,7 @@ mod argument;
 mod call;
 mod decoding;
 mod error;
+mod keys;
 mod process_local;
 mod records;
 mod request;
@@ -22,7 +23,10 @@ mod _kseek {
 
     use crate::argument::Argument;
     #[pymodule_export]
-    use crate::{records::Records, search::Search, search::load_description, source::Source};
+    use crate::{
+        keys::canonical_key, records::Records, search::Search, search::load_description,
+        source::Source,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

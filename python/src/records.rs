@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 
 use crate::call::{Call, Items};
 use crate::error::Result;
+use crate::keys;
 use crate::process_local::ProcessLocal;
 
 /// A list ends once its records take this much memory, or sooner if the next is not at hand.
@@ -138,6 +139,10 @@ fn content(
     let Some(decoded) = decoder.decode(&record.view(), scratch)? else { return Ok(None) };
     if let Some(error) = decoded.error() {
         return Ok(Some(("error", error.to_string().into_bytes())));
+    }
+    let stored_key = record.key().filter(|_| side == Side::Key);
+    if stored_key.is_some_and(|stored| !keys::is_found_by(decoded.bytes(), stored, decoding)) {
+        return Ok(None);
     }
     let kind = match (decoded.form(), encoding) {
         (Form::Json, _) | (Form::Text, Some(Encoding::Int32 | Encoding::Int64)) => "json",

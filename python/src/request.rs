@@ -11,9 +11,9 @@ use kseek::{Isolation, Partitioner, Query};
 
 use crate::argument::Argument;
 use crate::call::Call;
-use crate::decoding;
 use crate::error::{Failure, Result};
 use crate::source::OpenSource;
+use crate::{decoding, keys};
 
 const ISOLATIONS: &[(&str, Isolation)] = &[
     ("read_committed", Isolation::ReadCommitted),
@@ -27,8 +27,10 @@ const PARTITIONERS: &[(&str, Partitioner)] = &[
 ];
 
 /// The arguments that are true or false.
-const SWITCHES: [&str; 12] = [
+const SWITCHES: [&str; 14] = [
+    "bare_key",
     "deleted",
+    "json_keys",
     "lenient",
     "no_index",
     "no_time_lookup",
@@ -78,6 +80,9 @@ impl Request {
         if is_set("no_index") {
             builder = builder.no_index();
         }
+        if is_set("json_keys") {
+            options = options.compare_json_keys();
+        }
         if !is_set("utc") {
             options = options.local_time();
         }
@@ -93,6 +98,12 @@ impl Request {
             return Err(Failure::argument(
                 "bytes stand for a key as it is stored, but these keys are decoded; give the key as \
                  a record's `key` has it, or use key_format=\"string\" with no charset or key_window",
+            ));
+        }
+        if is_set("bare_key") && keys::are_json(decoding) {
+            return Err(Failure::argument(
+                "key: these keys are JSON, so give a number or a boolean as such, and a string in \
+                 quotes, as json.dumps writes it",
             ));
         }
         if let [(topic, partition), ..] =

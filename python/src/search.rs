@@ -14,7 +14,7 @@ use crate::process_local::ProcessLocal;
 use crate::records::Records;
 use crate::request::Request;
 use crate::source::Source;
-use crate::stream;
+use crate::{keys, stream};
 
 /// A topic, a partition, and the start and the end of its offsets.
 type Range = (String, i32, i64, i64);
@@ -46,6 +46,10 @@ impl Search {
             let lookup = request.search.get(keys).map_err(Failure::in_arguments)?;
             Records::new(call, lookup, KeyLookup::is_ready, request.decoding())
         })
+    }
+
+    fn key_notation(&self) -> PyResult<&'static str> {
+        Ok(keys::notation(self.request.get()?.search.decoding()))
     }
 
     fn read(&self, py: Python<'_>) -> PyResult<Records> {
@@ -103,18 +107,24 @@ impl Search {
         })
     }
 
-    /// `description` is JSON. Ctrl-C ends a stream that `is_foreground` on whichever thread reads it.
+    /// `description` is JSON, and is from the search's own first pass unless it `is_given`. Ctrl-C
+    /// ends a stream that `is_foreground` on whichever thread reads it.
     fn stream<'py>(
         &self,
         py: Python<'py>,
         description: Option<String>,
+        is_given: bool,
         is_foreground: bool,
     ) -> PyResult<Bound<'py, PyCapsule>> {
-        let (batches, call) = self.run(py, |request, call| {
+        let (batches, call) = self.run(py, move |request, call| {
             let mut options = request.arrow;
             if let Some(json) = description {
-                options = options
-                    .description(Description::from_json(&json).map_err(Failure::in_arguments)?);
+                let description = Description::from_json(&json).map_err(Failure::in_arguments)?;
+                options = if is_given {
+                    options.description(description)
+                } else {
+                    options.first_pass(description)
+                };
             }
             Ok((request.search.arrow(options).map_err(Failure::in_arguments)?, call.clone()))
         })?;

@@ -63,6 +63,8 @@ def test_a_naive_datetime_is_local_time(demo, monkeypatch):
     ("options", "message"),
     [
         ({"sinse": "1d"}, "sinse: there is no such argument here; did you mean since"),
+        ({"max_rate": "1MB"}, "max_rate: it is an argument of connect"),
+        ({"where": {"value.i": 5}}, "write /i for"),
         ({"since": "01/02/2026"}, "since: expected a time"),
         ({"since": "1h", "until": "2h"}, "since is later than until"),
         ({"partitions": []}, "partitions: it is empty"),

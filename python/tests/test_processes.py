@@ -161,6 +161,8 @@ def test_counts_pickles_forks_and_tasks_end_where_the_first_pass_did(kafka, brok
 
     # Once a record is gone, its key can be only among the newer ones, which have another field.
     replace_by_compaction(broker, topic, 6, '{"n": 2}')
+    with pytest.raises(Exception, match="UncertainError: .*records were removed.*other types"):
+        pa.table(result)
     parts = pa.concat_tables(map(pa.table, result.split(3)))
     assert parts["offset"].to_pylist() == [it.offset for it in result]
     assert parts["value"].to_pylist()[-5:] == [{"n": 1, "new": 1}] * 5
@@ -178,7 +180,7 @@ def test_a_task_fails_only_if_compaction_has_taken_its_records(kafka, broker):
     for tasks in [result.split(2), raw.split(2, compacted=True)]:
         assert [place for task in tasks for place in places(task)] == places(result)
     replace_by_compaction(broker, topic, 1)
-    assert_fails(tasks[0], "compaction has removed records")
+    assert_fails(tasks[0], "compaction has removed records since the task was made; split the read again")
     assert pa.table(tasks[1]).num_rows in range(195, 205)
     # A gap among the oldest records is looked for.
     assert sum(task.count() for task in raw.split(2)) == 398

@@ -162,3 +162,8 @@ def test_a_large_result_comes_in_small_batches(kafka, broker):
     sizes = [batch.nbytes for batch in stream]
     assert sum(sizes) > 100_000_000
     assert max(sizes) < 5_000_000
+
+
+def test_the_constructor_of_pandas_names_the_right_call(demo):
+    with pytest.raises(TypeError, match="pandas.DataFrame.from_arrow"):
+        pandas.DataFrame(demo.read("orders"))

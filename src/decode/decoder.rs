@@ -41,6 +41,9 @@ pub struct Decoder {
     pub(super) charset: Option<Charset>,
     /// See [`keep_compressed`](Self::keep_compressed).
     pub(super) keeps_compressed: bool,
+    /// Whether text keys that are JSON objects or arrays are compared by meaning with no fallback,
+    /// as they always are with one.
+    pub(super) compares_json_keys: bool,
     pub(super) memory: Arc<MemoryLimit>,
     /// The caller's own description of this decoder, which is saved in the indexes that it builds.
     pub(super) label: Arc<str>,
@@ -113,6 +116,7 @@ impl Decoder {
             is_auto: false,
             charset: None,
             keeps_compressed: false,
+            compares_json_keys: false,
             memory: Arc::new(MemoryLimit::new(MEMORY_BYTES)),
             label: "".into(),
             setting_names: None,
@@ -173,6 +177,13 @@ impl Decoder {
     #[must_use]
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: Arc::new(MemoryLimit::new(bytes)), ..self }
+    }
+
+    /// Makes a decoder of text compare keys that are JSON objects or arrays by meaning.
+    #[cfg(feature = "search")]
+    pub(crate) fn compare_json_keys(self) -> Self {
+        let is_text = matches!(self.kind, DecoderKind::Format(Format::String));
+        Self { compares_json_keys: is_text && self.fallback.is_none(), ..self }
     }
 
     /// Makes this decoder use the [memory limit](Self::memory) of `other`, as if it were a clone.

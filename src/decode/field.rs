@@ -174,6 +174,13 @@ impl Pointer {
             [first, ref rest @ ..] if text.starts_with('.') && first == side.to_string() => {
                 Ok(Self::from_steps(rest))
             }
+            ref all @ [first, ref rest @ ..] if first == side.to_string() && !rest.is_empty() => {
+                let (inner, outer) = (Self::from_steps(rest), Self::from_steps(all));
+                Err(invalid(format!(
+                    "'{first}' could mean the record's {side} or a field in it; write {inner} for \
+                     the former, or {outer} for the latter"
+                )))
+            }
             ref all @ [first, ..] if RECORD_PARTS.contains(&first) => Err(invalid(format!(
                 "'{first}' could mean that part of the record; for a field of the {side}, write {}",
                 Self::from_steps(all)
@@ -257,6 +264,8 @@ mod tests {
         {
             assert!(Pointer::parse_within(Side::Value, text).is_err(), "{text}");
         }
+        let advice = Pointer::parse_within(Side::Value, "value.i").unwrap_err().to_string();
+        assert!(advice.ends_with("/i for the former, or /value/i for the latter"), "{advice}");
     }
 
     #[test]

@@ -76,6 +76,9 @@ impl Decoder {
         if let Some(charset) = self.charset {
             settings += &format!("{charset} ");
         }
+        if self.compares_json_keys {
+            settings += "json keys ";
+        }
         let kind = match &self.kind {
             // The automatic decoder also has `Format::String`, and must hash differently.
             DecoderKind::Format(Format::String) if !self.is_auto => "stored".into(),

@@ -187,7 +187,7 @@ impl Decoder {
     fn write_canonical_text(&self, text: &[u8], out: &mut Vec<u8>) -> Result<bool> {
         let is_compared_as_json = match self.kind {
             DecoderKind::Format(Format::Json) => json::is_valid(text),
-            _ => self.fallback.is_some() && json::is_composite(text),
+            _ => (self.fallback.is_some() || self.compares_json_keys) && json::is_composite(text),
         };
         if !is_compared_as_json {
             return Ok(false);
@@ -207,6 +207,7 @@ impl Decoder {
         match self.kind {
             DecoderKind::Format(Format::String) if self.fallback.is_some() => None,
             DecoderKind::Format(Format::String) if self.charset.is_some() => None,
+            DecoderKind::Format(Format::String) if self.compares_json_keys => None,
             DecoderKind::Format(format) if !format.decodes_to_json() => Some(format),
             _ => None,
         }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
@@ -117,18 +117,37 @@ fn a_failed_or_uncertain_run_leaves_the_old_file() {
 fn a_signal_leaves_no_file() {
     let shell = Shell::with([("t-0", numbered(20_000))]);
     fs::create_dir(shell.path("out")).unwrap();
-    for (flag, signal, code) in [("--quiet", Signal::INT, 130), ("--raw", Signal::TERM, 143)] {
-        let mut command = shell.program(KSEEK);
+    let stop = |mut command: Command, flag: &str, signals: &[Signal]| {
         command.args("read t --log-dir log --max-rate 1kB --parquet out/file".split(' ')).arg(flag);
         let mut child = command.stderr(Stdio::null()).spawn().unwrap();
         while files(&shell, "out").is_empty() {
             assert_eq!(child.try_wait().unwrap(), None);
             thread::sleep(Duration::from_millis(5));
         }
-        kill_process(Pid::from_child(&child), signal).unwrap();
-        assert_eq!(child.wait().unwrap().code(), Some(code));
+        for &signal in signals {
+            kill_process(Pid::from_child(&child), signal).unwrap();
+        }
+        let code = child.wait().unwrap().code();
         assert_eq!(files(&shell, "out"), [""; 0]);
+        code
+    };
+    for (flag, signal, code) in [("--quiet", Signal::INT, 130), ("--raw", Signal::TERM, 143)] {
+        assert_eq!(stop(shell.program(KSEEK), flag, &[signal]), Some(code));
     }
+    if cfg!(target_os = "linux") {
+        // The tests themselves may run under nohup.
+        let with = |disposition: &str| {
+            let mut command = shell.program("env");
+            command.args([disposition, KSEEK]);
+            command
+        };
+        assert_eq!(stop(with("--default-signal=HUP"), "--raw", &[Signal::HUP]), Some(129));
+        let both = [Signal::HUP, Signal::TERM];
+        assert_eq!(stop(with("--ignore-signal=HUP"), "--raw", &both), Some(143));
+    }
+    let output = shell.stdout("ulimit -f 1; kseek read t --parquet out/file 2>&1; echo $?");
+    assert!(output.contains("File too large") && output.ends_with("\n2\n"), "{output}");
+    assert_eq!(files(&shell, "out"), [""; 0]);
 }
 
 #[test]
@@ -146,7 +165,22 @@ fn a_checkpoint_moves_only_with_a_new_file() {
     assert_eq!(offsets(&parquet(&shell, "a")), [0, 1]);
     assert_eq!(offsets(&parquet(&shell, "b")), [2]);
     assert_eq!(offsets(&stream(&shell, "c")), [3, 4]);
-    assert_eq!(parquet(&shell, "d"), []);
+    assert!(!shell.path("d").exists());
+    let note = shell.stdout("kseek read t --checkpoint mark --parquet d 2>&1");
+    assert!(note.contains("d is not written") && note.contains("--description"), "{note}");
+    assert_eq!([run("--parquet d --description saved"), run("--parquet e --raw")], [0; 2]);
+    assert_eq!([parquet(&shell, "d"), parquet(&shell, "e")], [[], []]);
+}
+
+#[test]
+fn a_note_counts_what_is_set_apart_and_gives_the_first_reason() {
+    let avro = b"\0\0\0\0\x07\x02";
+    let shell = Shell::with([("t-0", numbered(2).put(2, "k", avro).put(3, "k", "oops"))]);
+    for output in ["--parquet a", "--arrow"] {
+        let note = shell.stdout(&format!("kseek read t {output} 2>&1 > stream"));
+        assert!(note.contains("2 values are set apart"), "{note}");
+        assert!(note.contains("--schema-registry"), "{note}");
+    }
 }
 
 #[test]
@@ -181,6 +215,7 @@ fn mistakes_are_explained() {
         r#"kseek read t --parquet a --fields /n,/m
            kseek read t --parquet a --checkpoint mark
            kseek read t --parquet log
+           kseek read t --parquet -
            kseek read t --parquet nowhere/a 2>&1 | cut -d: -f1-3
            kseek read t --parquet a --raw --fields /n
            kseek describe t --to 2 --json > saved; kseek read t --parquet a --description saved

@@ -243,6 +243,10 @@ fn uncertainty_hint(uncertainty: Uncertainty) -> Option<&'static str> {
              compares the stored bytes"
         }
         Uncertainty::UndecodedFields => UNDECODED_FIELDS_HINT,
+        Uncertainty::ChangedBetweenPasses => {
+            "name only the fields that you need with --fields, or use --raw; a short run may also \
+             succeed if it is tried again"
+        }
         Uncertainty::KeyInOtherCharset => {
             "save the file as UTF-8, or use --charset NAME if records are in its encoding"
         }

@@ -9,10 +9,10 @@ mod platform {
     use std::sync::atomic::Ordering::{Relaxed, Release};
     use std::sync::{Arc, LazyLock, OnceLock};
     use std::time::{Duration, Instant};
-    use std::{process, thread};
+    use std::{fs, process, thread};
 
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    use signal_hook::consts::{SIGINT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
     use signal_hook::iterator::Signals;
 
     use crate::report::progress;
@@ -56,9 +56,21 @@ mod platform {
 
     impl StopSignals {
         pub(crate) fn catch() -> Self {
+            Self::catch_also(None)
+        }
+
+        /// For a run that has an unfinished file to remove. SIGHUP stops it too, and a write past
+        /// the limit on a file's size fails in place of killing it.
+        pub(crate) fn catch_for_file() -> Self {
+            let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+            // A handler would undo `nohup`.
+            Self::catch_also((is_ignored(SIGHUP) == Some(false)).then_some(SIGHUP))
+        }
+
+        fn catch_also(other: Option<i32>) -> Self {
             let caught = Self { first: Arc::default(), flag: Arc::default() };
             let (first, flag) = (caught.first.clone(), caught.flag.clone());
-            if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM])
+            if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM].into_iter().chain(other))
                 && let Ok(_thread) = thread::Builder::new().spawn(move || {
                     let mut first_time = None;
                     for signal in signals.forever() {
@@ -79,6 +91,13 @@ mod platform {
         pub(crate) fn received(&self) -> Option<u8> {
             self.first.get().map(|&signal| signal as u8)
         }
+    }
+
+    /// Returns `None` on a system that does not tell, as Linux does.
+    fn is_ignored(signal: i32) -> Option<bool> {
+        let status = fs::read_to_string("/proc/self/status").ok()?;
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+        Some(u128::from_str_radix(mask.trim(), 16).ok()? & (1 << (signal - 1)) != 0)
     }
 
     fn exit_for(signal: i32) -> ! {
@@ -127,6 +146,10 @@ mod platform {
     impl StopSignals {
         pub(crate) fn catch() -> Self {
             Self { flag: Arc::default() }
+        }
+
+        pub(crate) fn catch_for_file() -> Self {
+            Self::catch()
         }
 
         pub(crate) fn received(&self) -> Option<u8> {

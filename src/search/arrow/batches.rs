@@ -13,7 +13,9 @@ use super::column::BatchBuilder;
 use super::layout::Layout;
 use super::options::ArrowOptions;
 use super::row::RowWriter;
+use super::set_apart::SetApart;
 use crate::blocking::without_limit;
+use crate::decode::Side;
 use crate::doubt::{Doubt, DoubtKind};
 use crate::limits::MIB;
 use crate::query::Query;
@@ -63,7 +65,8 @@ pub struct RecordBatches {
     builder: BatchBuilder,
     description: Option<Description>,
     /// Whether the description was made for these batches, and not given.
-    has_own_description: bool,
+    pub(in crate::search) has_own_description: bool,
+    set_apart: SetApart,
     /// A page that did not fit in one batch, and how many of its rows have been taken.
     unfinished: Option<(Page, usize)>,
     state: State,
@@ -118,8 +121,8 @@ impl RecordBatches {
         if options.is_raw && description.is_some() {
             return Err(Error::new("raw batches have no types to take from a description"));
         }
-        let has_own_description = !options.is_raw && description.is_none();
-        if has_own_description {
+        let needs_first_pass = !options.is_raw && description.is_none();
+        if needs_first_pass {
             let answer = describe(runner, query.clone(), repeat.get_or_insert_default(), false)?;
             if let Some(error) = answer.uncertainty.filter(|_| !is_only_outrun(&answer.summary)) {
                 return Err(error);
@@ -129,7 +132,7 @@ impl RecordBatches {
         let decoding = &runner.decoding;
         let layout =
             Layout::new(&options, description.as_ref(), decoding, query.shows_transactions)?;
-        let layout = Arc::new(layout);
+        let (set_apart, layout) = (SetApart::new(&layout), Arc::new(layout));
         let writer = RowWriter::new(layout.clone(), decoding.decoders().clone(), query.memory);
         let matches = match &repeat {
             Some(repeat) => Matches::repeated(runner, query, repeat),
@@ -143,7 +146,8 @@ impl RecordBatches {
             writer,
             builder: BatchBuilder::new(layout),
             description,
-            has_own_description,
+            has_own_description: needs_first_pass || options.is_first_pass,
+            set_apart,
             unfinished: None,
             state: State::Reading,
             error: None,
@@ -158,6 +162,11 @@ impl RecordBatches {
     /// The description that the types come from. Raw batches have none.
     pub fn description(&self) -> Option<&Description> {
         self.description.as_ref()
+    }
+
+    /// How many rows so far have a reason in `key_error` or `value_error`, and the first reason.
+    pub fn set_apart(&self, side: Side) -> Option<(u64, &str)> {
+        self.set_apart.of(side)
     }
 
     /// Like `next`, but returns `Pending` if no batch is complete within about `limit`.
@@ -202,8 +211,9 @@ impl RecordBatches {
                 Err(error) => (self.state, self.error) = (State::Failed, Some(self.explain(error))),
             }
         }
-        let batch = (self.builder.rows > 0).then(|| Ok(self.builder.finish()));
-        Poll::Ready(batch.or_else(|| self.error.take().map(Err)))
+        let batch = (self.builder.rows > 0).then(|| self.builder.finish());
+        let batch = batch.inspect(|batch| self.set_apart.add(batch));
+        Poll::Ready(batch.map(Ok).or_else(|| self.error.take().map(Err)))
     }
 
     /// Adds the rows of a page after the first `taken`, until the batch is full. Returns how many
@@ -238,7 +248,7 @@ impl RecordBatches {
         );
         Error::new(message)
             .with_uncertainty(Uncertainty::ChangedBetweenPasses)
-            .with_hint("try again")
+            .with_hint("start a new read, of only the fields that you need or of raw bytes")
     }
 }
 

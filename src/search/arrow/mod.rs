@@ -22,6 +22,7 @@ mod layout;
 mod names;
 mod options;
 mod row;
+mod set_apart;
 
 pub use self::batches::RecordBatches;
 pub use self::options::ArrowOptions;

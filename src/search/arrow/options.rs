@@ -14,6 +14,8 @@ pub struct ArrowOptions {
     pub(super) is_raw: bool,
     pub(super) fields: Vec<Field>,
     pub(super) description: Option<Description>,
+    /// Whether `description` is from the search's own first pass.
+    pub(super) is_first_pass: bool,
     pub(super) columns: Option<Vec<String>>,
     pub(super) value_fields: Option<Vec<String>>,
 }
@@ -39,7 +41,15 @@ impl ArrowOptions {
     /// Takes the types from this description, and makes no first pass. A record that does not fit
     /// is an error of kind [`NotAsDescribed`](crate::search::ErrorKind::NotAsDescribed).
     pub fn description(self, description: Description) -> Self {
-        Self { description: Some(description), ..self }
+        Self { description: Some(description), is_first_pass: false, ..self }
+    }
+
+    /// Like [`description`](Self::description), for one that the same search has made since its
+    /// ends were [fixed](crate::search::Search::fix_ends). A record that does not fit it has taken
+    /// the place of a removed one, so the error is of kind
+    /// [`Incomplete`](crate::search::ErrorKind::Incomplete).
+    pub fn first_pass(self, description: Description) -> Self {
+        Self { description: Some(description), is_first_pass: true, ..self }
     }
 
     /// Builds only the columns with these names, in this order. With no names, a batch has only its

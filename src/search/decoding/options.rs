@@ -25,6 +25,7 @@ pub struct DecodingOptions {
     pub(super) registry: RegistryOptions,
     pub(super) memory: Option<usize>,
     pub(super) keep_compressed: bool,
+    pub(super) compare_json_keys: bool,
     pub(super) local_time: bool,
     /// The front end's name for each setting, for error messages.
     pub(super) names: Option<fn(Side, Setting) -> Option<String>>,
@@ -174,6 +175,13 @@ impl DecodingOptions {
     /// See [`Decoders::memory`](crate::decode::Decoders::memory).
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = Some(bytes);
+        self
+    }
+
+    /// Compares keys that are JSON objects or arrays by meaning, even where keys are read as text.
+    /// Such a search takes no partitioner, and uses no index of the stored keys.
+    pub fn compare_json_keys(mut self) -> Self {
+        self.compare_json_keys = true;
         self
     }
 

@@ -59,6 +59,9 @@ impl Decoding {
             keys = probe.with_schema_id(keys)?;
             values = probe.with_schema_id(values)?;
         }
+        if options.compare_json_keys {
+            keys = keys.compare_json_keys();
+        }
         if options.keep_compressed {
             values = values.keep_compressed();
         }
@@ -80,7 +83,7 @@ impl Decoding {
     /// Stops keys from falling back on the registry. A partitioner hashes the key's bytes as they
     /// were typed, so the key must not be matched in any other form.
     pub(crate) fn with_stored_keys(mut self, options: &DecodingOptions) -> Self {
-        if self.key.has_registry && self.windowing.is_none() {
+        if self.key.has_registry && self.windowing.is_none() && !options.compare_json_keys {
             let keys = Decoder::auto(Side::Key).name_settings(options.setting_names(Side::Key));
             self.decoders = self.decoders.with(keys);
             self.key.has_registry = false;

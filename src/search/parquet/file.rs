@@ -68,6 +68,9 @@ impl ParquetFile {
     /// Like [`create`](Self::create), but never replaces a file. Use this for a run of an
     /// [`Export`](crate::search::Export), since no later run gives the records of an earlier one.
     ///
+    /// No file appears if the types come from a first pass that found no record. They would differ
+    /// from those of the other runs' files.
+    ///
     /// # Errors
     ///
     /// As for `create`, and of kind [`FileExists`](ErrorKind::FileExists) if there is such a file.
@@ -103,6 +106,9 @@ impl ParquetFile {
             writer.write(batch).map_err(failed)?;
         }
         writer.finish().map_err(failed)?;
+        if rows == 0 && !may_replace && batches.has_own_description {
+            return Ok(0);
+        }
 
         temporary.as_file().sync_all().map_err(|cause| failure(&name, cause))?;
         let named =

@@ -73,7 +73,9 @@ impl Task {
         let count = Reducer::new(|| 0, |count: &mut u64, _| *count += 1);
         let fold = source.fold(topics, unfiltered(search).within_topics(self.ranges()), count);
         if fold.sum::<Result<u64>>()? != expected {
-            return Err(changed("compaction has removed records"));
+            let message = "compaction has removed records since the task was made; split the read \
+                           again, read it without splitting it, or read a table";
+            return Err(Error::new(ErrorKind::LogChanged, message));
         }
         Ok(())
     }

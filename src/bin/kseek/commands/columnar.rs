@@ -19,6 +19,7 @@ use crate::interrupt::{self, StopSignals};
 use crate::print;
 use crate::report::Report;
 use crate::request::Request;
+use crate::text::words;
 
 pub(super) fn run(
     request: &Request<'_>,
@@ -43,9 +44,13 @@ pub(super) fn run(
             result => result.map(|()| Outcome::Done),
         };
     }
+    if flags.parquet.as_ref().is_some_and(|path| path.as_os_str() == "-") {
+        return Err(Failure::new("--parquet writes a file, and cannot write to stdout")
+            .hint("use --arrow for a stream, or ./- for a file of that name"));
+    }
     let mut presenter = Presenter::open(request, builder, None, report)?;
     // Once there is an unfinished file, a signal must let the run remove it.
-    let signals = StopSignals::catch();
+    let signals = StopSignals::catch_for_file();
     presenter.search = presenter.search.cancel_on(signals.flag.clone());
     match (write(&mut presenter, flags, checkpoint), signals.received()) {
         (Err(_), Some(signal)) => Ok(Outcome::Interrupted(signal)),
@@ -98,6 +103,12 @@ fn write(
         note_columns(presenter, &batches, fields);
     } else if export.is_none() {
         presenter.explain_no_record(&summary);
+    } else if let Some(path) = flags.parquet.as_ref().filter(|path| !path.exists()) {
+        presenter.report.note(&format!(
+            "{} is not written, since no record gives its columns their types; with --description, \
+             every run writes a file",
+            path.display()
+        ));
     }
     Ok(())
 }
@@ -105,15 +116,13 @@ fn write(
 /// Notes the columns for what does not decode, and `--fields` that no record has.
 fn note_columns(presenter: &Presenter<'_>, batches: &RecordBatches, mut fields: Vec<Field>) {
     let Some(description) = batches.description() else { return };
-    let schema = batches.schema();
     for side in [Side::Key, Side::Value] {
-        let [bytes, error] = ["bytes", "error"].map(|suffix| format!("{side}_{suffix}"));
-        // A field may have that name too, but the added columns come after those of the fields.
-        if schema.index_of(&bytes).is_ok_and(|index| index >= fields.len()) {
-            presenter.report.note(&format!(
-                "a {side} that does not decode is in the column {bytes}, and {error} says why"
-            ));
-        }
+        let Some((count, reason)) = batches.set_apart(side) else { continue };
+        let count = words::count(count, &format!("{side} is"), &format!("{side}s are"));
+        presenter.report.note(&format!(
+            "{count} set apart in the column {side}_bytes, and {side}_error says why; the first: \
+             {reason}"
+        ));
     }
     fields.retain(|it| matches!(it, Field::Within(side, at) if !description.has_field(*side, at)));
     presenter.field_notes(&batches.summary()).note_missing_fields(&fields);
