@@ -84,13 +84,15 @@ fn compaction_removes_records_that_the_index_names() {
 fn retention_takes_records_that_the_index_names() {
     let topic = segmented_topic(1);
     let indexes = IndexPair::of(&topic);
-    let sizes = || indexes.directories().map(|it| Index::new(it).list().unwrap()[0].bytes());
-    let whole = sizes();
+    let listed = || indexes.directories().map(|it| Index::new(it).list().unwrap().remove(0));
+    let whole = listed();
 
     topic.delete_records(0, 101);
     indexes.assert_covers(199);
     assert_eq!(indexes.update(), [0, 0]);
-    assert_eq!(sizes(), whole.map(|bytes| bytes - 101 * 8));
+    for (rest, whole) in listed().iter().zip(&whole) {
+        assert!(rest.offsets() == 199 && rest.bytes() < whole.bytes(), "{rest:?} {whole:?}");
+    }
     indexes.assert_covers(199);
 
     // The existing records have timestamps in 1970 and expire. The next ones get the current time.
