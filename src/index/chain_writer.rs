@@ -213,12 +213,22 @@ impl ChainWriter {
         let Some(new) = merge(header, main, further, self.block_bytes, &self.open_files)? else {
             return Ok(());
         };
-        // A file that covers the same offsets has the same name, so it is gone already.
-        for old in main.files.iter().filter(|old| old.offsets != new.offsets) {
-            paths::remove_file(&self.path_of(old))?;
-        }
+        let replaced = Vec::from_iter(main.files.iter().map(|old| self.path_of(old)));
         self.chain.files.splice(range, [new]);
-        Ok(())
+        self.remove_unused(replaced)
+    }
+
+    /// Removes those of the files that are not in the chain.
+    ///
+    /// If another build has removed a file of the chain, this removes nothing. That build's chain is
+    /// then the whole one, and may need these files.
+    pub(super) fn remove_unused(&self, mut paths: Vec<PathBuf>) -> Result<()> {
+        let used = Vec::from_iter(self.chain.files.iter().map(|file| self.path_of(file)));
+        paths.retain(|path| !used.contains(path));
+        if paths.is_empty() || !used.iter().all(|path| path.exists()) {
+            return Ok(());
+        }
+        paths.iter().try_for_each(|path| paths::remove_file(path))
     }
 
     pub(super) fn path_of(&self, header: &FileHeader) -> PathBuf {

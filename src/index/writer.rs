@@ -132,16 +132,12 @@ impl IndexWriter {
             main.merge(0..1)?;
         }
 
-        let mut kept = Vec::from_iter(main.chain.files.iter().map(|file| main.path_of(file)));
-        if kept.is_empty() {
-            kept.push(self.write_empty_file()?);
+        let mut found_paths = std::mem::take(&mut self.found_paths);
+        if self.main.chain.files.is_empty() {
+            let empty_file = self.write_empty_file()?;
+            found_paths.retain(|path| *path != empty_file);
         }
-        for path in self.found_paths.drain(..) {
-            if !kept.contains(&path) {
-                paths::remove_file(&path)?;
-            }
-        }
-        Ok(())
+        self.main.remove_unused(found_paths)
     }
 
     /// The size of the chain's files, in bytes.

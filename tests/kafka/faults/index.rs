@@ -110,7 +110,10 @@ fn files_are_cut_zeroed_and_flipped() {
         ("not an index file", |bytes| bytes.fill(0)),
         ("version 200", |bytes| bytes[11] = 200),
         ("header is damaged", |bytes| bytes[40] ^= 1),
-        ("fails its checksum", |bytes| *bytes.iter_mut().nth_back(12).unwrap() ^= 1),
+        ("fails its checksum", |bytes| {
+            let header_bytes = u32::from_be_bytes(*bytes[12..].first_chunk().unwrap());
+            bytes[header_bytes as usize] ^= 1;
+        }),
     ];
     for (cause, damage) in damages {
         for path in indexes
@@ -154,12 +157,12 @@ fn two_builds_and_a_query_run_at_once() {
     assert!(index.list().unwrap().iter().all(|it| it.offsets() == 4 * RECORDS as u64));
 }
 
-/// Runs the calling test again, with `BUILD` set, in a process whose files are limited to a few
-/// KiB. A write past the limit kills the process, unless the shell code in `prelude` turns that
+/// Runs the calling test again, with `BUILD` set, in a process whose files are limited to
+/// 1.5 KiB. A write past the limit kills the process, unless the shell code in `prelude` turns that
 /// into an error.
 fn build_with_file_size_limit(prelude: &str, topic: &TestTopic, directory: &Path) -> Output {
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("{prelude} ulimit -c 0; ulimit -f 8; exec \"$@\""), "sh"]);
+    shell.args(["-c", &format!("{prelude} ulimit -c 0; ulimit -f 3; exec \"$@\""), "sh"]);
     shell.arg(env::current_exe().unwrap());
     shell.args(["--ignored", "--exact", thread::current().name().unwrap()]);
     shell.env(BUILD, format!("{} {} {}", topic.kafka.address(), topic.name, directory.display()));
