@@ -97,6 +97,8 @@ pub mod logdir;
 mod lookup;
 mod mutex;
 mod query;
+#[cfg(feature = "index")]
+mod ranges;
 mod record;
 mod save;
 #[cfg(feature = "search")]

@@ -15,6 +15,7 @@ use super::header::BatchTotals;
 use crate::engine::skip_index::{CandidateRange, Candidates, PartitionRange};
 use crate::limits::{LARGE_FETCH_BYTES, SEEK_BYTES};
 use crate::query::Direction;
+use crate::ranges;
 
 /// The offsets of one partition that may hold a match, in no order.
 #[derive(Default)]
@@ -89,15 +90,7 @@ impl Hits {
 /// Sorts the ranges, drops the empty ones, and joins those that overlap or touch.
 pub(super) fn join_ranges(ranges: &mut Vec<Range<i64>>) {
     ranges.retain(|range| !range.is_empty());
-    ranges.sort_unstable_by_key(|range| range.start);
-    // Returning true removes `next`, after `last` has been extended over it.
-    ranges.dedup_by(|next, last| {
-        let joins = next.start <= last.end;
-        if joins {
-            last.end = last.end.max(next.end);
-        }
-        joins
-    });
+    ranges::join(ranges);
 }
 
 /// Whether one of these ascending, disjoint ranges holds the offset.

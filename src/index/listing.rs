@@ -11,6 +11,7 @@ use super::paths::{
 };
 use crate::bounds::Bounds;
 use crate::error::Result;
+use crate::ranges;
 
 /// One index of one topic, as its folder holds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,20 +90,12 @@ impl ListedPartition {
         let topic_id =
             last.and_then(|it| IndexFile::open(&it.path).ok()??.header.identity.topic_id);
         let mut ranges = Vec::from_iter(files.iter().map(|file| file.offsets.clone()));
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let is_joined = next.start <= kept.end;
-            if is_joined {
-                kept.end = kept.end.max(next.end);
-            }
-            is_joined
-        });
+        ranges::join(&mut ranges);
         Self { ranges, topic_id }
     }
 
     fn offsets_within(&self, limits: Range<i64>) -> u64 {
-        let overlap = |it: &Range<i64>| it.end.min(limits.end) - it.start.max(limits.start);
-        self.ranges.iter().map(|range| u64::try_from(overlap(range)).unwrap_or(0)).sum()
+        self.ranges.iter().map(|range| ranges::overlap(range, &limits)).sum()
     }
 
     /// Whether the topic has been created again, or the log ends below the files. Other changes of

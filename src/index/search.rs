@@ -16,6 +16,7 @@ use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex,
 use crate::engine::{Selection, Slot};
 use crate::error::Error;
 use crate::query::Query;
+use crate::ranges::overlap;
 use crate::summary::Summary;
 use crate::system::in_parallel;
 
@@ -189,9 +190,4 @@ impl SkipIndex for IndexSearch {
         summary.index_faults = distinct(&self.faults);
         summary.indexes_with_other_settings.clone_from(&self.indexes_with_other_settings);
     }
-}
-
-/// How many offsets are in both ranges.
-fn overlap(a: &Range<i64>, b: &Range<i64>) -> u64 {
-    a.end.min(b.end).saturating_sub(a.start.max(b.start)).max(0).cast_unsigned()
 }

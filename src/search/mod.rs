@@ -81,6 +81,7 @@ mod tasks;
 mod topic_ids;
 mod topic_pattern;
 mod topic_source;
+mod versioned_json;
 mod wait;
 
 pub use answer::Answer;

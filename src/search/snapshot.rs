@@ -12,6 +12,7 @@ use super::error::{Error, Result};
 use super::questions::Search;
 use super::repeat::{FirstRead, Repeat};
 use super::topic_ids::TopicIds;
+use super::versioned_json;
 use crate::query::FixedEnds;
 
 const VERSION: u64 = 1;
@@ -109,15 +110,7 @@ impl FromStr for Snapshot {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let json: Value = serde_json::from_str(text).unwrap_or_default();
-        match json[MARK].as_u64() {
-            Some(version) if version != VERSION => {
-                Err(Error::new(format!("a snapshot of version {version} needs a newer kseek")))
-            }
-            version => version
-                .and_then(|_| Self::from_json(&json))
-                .ok_or_else(|| Error::new("the text is not a whole snapshot")),
-        }
+        versioned_json::parse(text, "snapshot", MARK, VERSION, Self::from_json)
     }
 }
 

@@ -27,6 +27,7 @@ const LAYERS: &[&[&str]] = &[
         "limits",
         "lookup",
         "mutex",
+        "ranges",
         "record",
         "stats",
         "summary",

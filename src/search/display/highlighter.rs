@@ -117,14 +117,7 @@ impl fmt::Debug for Highlighter {
 /// Sorts ranges, and joins those that overlap or touch.
 fn merge(ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<Range<usize>> {
     let mut ranges = Vec::from_iter(ranges);
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, kept| {
-        let is_joined = next.start <= kept.end;
-        if is_joined {
-            kept.end = kept.end.max(next.end);
-        }
-        is_joined
-    });
+    crate::ranges::join(&mut ranges);
     ranges
 }
 

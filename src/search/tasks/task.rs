@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::search::error::{Error, Result};
 use crate::search::topic_ids::TopicIds;
+use crate::search::versioned_json;
 
 const VERSION: u64 = 1;
 
@@ -76,15 +77,7 @@ impl FromStr for Task {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let json: Value = serde_json::from_str(text).unwrap_or_default();
-        match json[MARK].as_u64() {
-            Some(version) if version != VERSION => {
-                Err(Error::new(format!("a task of version {version} needs a newer kseek")))
-            }
-            version => version
-                .and_then(|_| Self::from_json(&json))
-                .ok_or_else(|| Error::new("the text is not a whole task")),
-        }
+        versioned_json::parse(text, "task", MARK, VERSION, Self::from_json)
     }
 }
 
