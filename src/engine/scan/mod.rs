@@ -9,6 +9,8 @@
 //!
 //! | Module | Purpose |
 //! |---|---|
+//! | `events` | how the scanner takes replies and results |
+//! | `summary` | reports what was read, with the doubts and the checkpoint |
 //! | `partition_scan` | one partition's state, and how it handles each reply |
 //! | `log_validator` | checks that the log is the one that a checkpoint or an index was made from |
 //! | `range_resolver` | turns the log's bounds, a checkpoint, `since` and `until` into a range |
@@ -24,6 +26,7 @@
 
 mod catch_up;
 mod coverage;
+mod events;
 mod likely_partitions;
 mod log_validator;
 mod partition_scan;
@@ -34,6 +37,7 @@ mod read_sizer;
 mod resume_tracker;
 mod scan_budget;
 mod setup_step;
+mod summary;
 mod task_queue;
 mod time_lookup;
 
@@ -48,20 +52,15 @@ use setup_step::SetupStep;
 use task_queue::TaskQueue;
 use time_lookup::LookupStep;
 
-use super::exchange::{Need, Read, Reply, Slot, TopicLayout};
-use super::job::{
-    ChunkInfo, ChunkMatcher, JobOutput, JobResult, JobSetup, Receipt, ReceivedReply,
-    TransactionMode,
-};
+use super::exchange::{Need, Read, Slot, TopicLayout};
+use super::job::{ChunkMatcher, JobSetup, TransactionMode};
 use super::selection::Selection;
-use super::sink::{Pass, Sink, SinkState, SinkTask, TaskResult};
+use super::sink::{Pass, Sink, SinkState, SinkTask};
 use super::skip_index::{SkipIndex, VerifiedBatches};
-use crate::bounds::Bounds;
 use crate::doubt::Doubt;
 use crate::error::{Error, Limit, Result};
 use crate::query::{Direction, Query};
 use crate::stats::Monitor;
-use crate::summary::Summary;
 
 /// While jobs are running, planning waits until there has been at least `partitions /
 /// PARTITIONS_PER_EVENT` replies and job results.
@@ -244,47 +243,6 @@ impl Scanner {
         Ok(())
     }
 
-    pub(super) fn handle_bounds(
-        &mut self,
-        slot: Slot,
-        bounds: Bounds,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        self.outstanding -= 1;
-        // Reading the records well past `until` last helps only where other partitions' matches
-        // would wait for them.
-        let is_merged = sink.is_merge() && self.partitions.len() > 1;
-        let late_time = if is_merged { self.query.late_time() } else { None };
-        let part = &mut self.partitions[slot];
-        let log_checks =
-            || self.skip_index.iter().flat_map(|skip_index| skip_index.log_checks(slot)).collect();
-        part.handle_bounds(&self.query, bounds, late_time, log_checks)
-            .map_err(|error| part.add_context(error))?;
-        self.after_event(slot, sink)
-    }
-
-    pub(super) fn handle_offset(
-        &mut self,
-        slot: Slot,
-        offset: Option<i64>,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        self.outstanding -= 1;
-        self.partitions[slot].handle_offset(offset);
-        self.after_event(slot, sink)
-    }
-
-    pub(super) fn handle_epoch_end(
-        &mut self,
-        slot: Slot,
-        end: Option<(i32, i64)>,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        self.outstanding -= 1;
-        self.partitions[slot].handle_epoch_end(end);
-        self.after_event(slot, sink)
-    }
-
     /// Prepares the job for the chunk that a read may return.
     pub(super) fn set_up_job(&self, read: &Read, sink: &dyn Sink) -> JobSetup {
         let part = &self.partitions[read.slot];
@@ -308,64 +266,8 @@ impl Scanner {
         }
     }
 
-    pub(super) fn handle_receipt(&mut self, receipt: Receipt, sink: &mut dyn Sink) -> Result<()> {
-        let Receipt { read, reply } = receipt;
-        let slot = read.slot;
-        let reply = match reply {
-            ReceivedReply::NoChunk(reply) => reply,
-            ReceivedReply::Job { size, window_end } => {
-                self.budget.receive(read.expected_bytes, size);
-                self.partitions[slot].receive(&read, size, window_end);
-                self.jobs += 1;
-                return Ok(());
-            }
-        };
-        match reply {
-            Reply::Chunk(_) => unreachable!("a chunk becomes a job"),
-            Reply::Empty | Reply::Unserved => {
-                let mut output = JobOutput::default();
-                output.gaps.push(read.window.clone());
-                if let Reply::Unserved = reply {
-                    output.is_unserved = true;
-                    self.partitions[slot].handle_unserved(&read.window);
-                }
-                let info = ChunkInfo::empty(read.window.clone());
-                self.complete_read(read, Ok((info, output)))?;
-            }
-            Reply::Again => self.end_read(&read).handle_empty_reply(&read),
-            Reply::Trimmed(start) => self.end_read(&read).handle_trimmed(read, start),
-        }
-        self.after_event(slot, sink)
-    }
-
-    pub(super) fn handle_job_result(
-        &mut self,
-        result: JobResult,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        let JobResult { read, first_key, outcome } = result;
-        for slot in first_key.iter().flat_map(|key| self.likely.test(read.slot, key)) {
-            self.partitions[slot].is_likely = false;
-        }
-        self.jobs -= 1;
-        self.last_read = read.slot;
-        self.complete_read(read, outcome)?;
-        self.after_event(self.last_read, sink)
-    }
-
     pub(super) fn take_tasks(&mut self) -> Vec<SinkTask> {
         self.tasks.take_ready()
-    }
-
-    pub(super) fn handle_task_result(&mut self, result: TaskResult) -> Result<()> {
-        self.budget.in_flight -= result.memory_size;
-        self.events_since_plan += 1;
-        self.tasks.finish(result.slot);
-        let add_context = |error| match result.slot {
-            Some(slot) => self.partitions[slot].add_context(error),
-            None => error,
-        };
-        result.outcome.map_err(add_context)
     }
 
     /// Starts following the topic's new partitions. A partitioner may now assign a key to an old
@@ -400,64 +302,6 @@ impl Scanner {
             ));
             sink.add_partition();
         }
-    }
-
-    pub(super) fn summary(&self, sink: &dyn Sink, has_failed: bool) -> Summary {
-        // A backward scan can be resumed at its ranges' ends, because all that it left out is older
-        // than what it delivered. That is not so if the scan failed.
-        let cannot_resume = has_failed && self.query.direction == Direction::Backward;
-        let mut checkpoint = if cannot_resume { None } else { Some(self.query.checkpoint()) };
-        let mut partitions = Vec::with_capacity(self.partitions.len());
-        for (slot, part) in self.partitions.iter().enumerate() {
-            let report = sink.report(slot);
-            let mut summary = part.summary.clone();
-            // One partition without a resume point makes the whole checkpoint impossible.
-            checkpoint =
-                checkpoint.zip(part.resume_point(report.delivered)).map(|(mut all, point)| {
-                    all.points.insert((summary.topic.clone(), summary.partition), point);
-                    all
-                });
-            summary.unjudged = report.unjudged;
-            summary.null_keys = report.null_keys;
-            summary.superseded = report.superseded;
-            summary.lost_tombstones = report
-                .oldest_latest
-                .filter(|&offset| offset < part.stale_end && self.query.seeks_latest())
-                .map(|offset| offset + 1..summary.range.end)
-                .filter(|later| !later.is_empty());
-            // Offsets past the point at which the partition met its limit raise no doubt.
-            if report.is_satisfied {
-                match self.query.direction {
-                    Direction::Backward => summary.missing = None,
-                    Direction::Forward => {
-                        summary.unserved = None;
-                        summary.continued = None;
-                    }
-                }
-            }
-            partitions.push(summary);
-        }
-        partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
-        let has_met_limits = self.query.direction == Direction::Backward && sink.has_met_limits();
-        let mut summary = Summary { partitions, checkpoint, has_met_limits, ..Summary::default() };
-        summary.has_gaps = self.partitions.iter().any(|part| part.has_met_gap);
-        if self.query.since.is_some() {
-            let mut parts = Vec::from_iter(&self.partitions);
-            parts.sort_by_key(|part| (&part.summary.topic, part.summary.partition));
-            summary.since_offsets = parts.into_iter().map(PartitionScan::first_offset).collect();
-        }
-        // A search that found enough matches is certain even if partitions are missing. A query for
-        // a topic's last records is not, since those could be in any partition. A saved copy stands
-        // for its whole topic, so there the search must be by key.
-        let is_search =
-            self.query.looks_up_keys() || !(self.query.filters.is_empty() || self.reads_saved_copy);
-        let is_uncertain = !(is_search && summary.has_met_limits);
-        let missing = self.missing_partitions.iter().cloned();
-        summary.missing_partitions = missing.map(|doubt| Doubt { is_uncertain, ..doubt }).collect();
-        if let Some(skip_index) = &self.skip_index {
-            skip_index.report(&mut summary);
-        }
-        summary
     }
 
     pub(super) fn name(&self, slot: Slot) -> (&Arc<str>, i32) {
@@ -538,32 +382,6 @@ impl Scanner {
         self.budget.in_flight += read.expected_bytes;
         self.partitions[read.slot].begin_read(&read);
         needs.push(Need::Read(read));
-    }
-
-    /// Ends a read, and gives its outcome to the partition.
-    fn complete_read(&mut self, read: Read, outcome: Result<(ChunkInfo, JobOutput)>) -> Result<()> {
-        // Outputs that wait for the frontier may take twice the partition's share of memory, so
-        // that the output which took the partition past its share is not thrown away.
-        let max_output_bytes = 2 * self.budget.partition_share();
-        let part = self.end_read(&read);
-        outcome
-            .and_then(|(info, output)| part.handle_chunk_info(read, info, output, max_output_bytes))
-            .map_err(|error| part.add_context(error))
-    }
-
-    /// Removes a read from the accounts, and returns its partition.
-    fn end_read(&mut self, read: &Read) -> &mut PartitionScan {
-        self.outstanding -= 1;
-        self.budget.in_flight -= read.expected_bytes;
-        let part = &mut self.partitions[read.slot];
-        part.end_read(read);
-        part
-    }
-
-    /// Called after each reply or job result.
-    fn after_event(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<()> {
-        self.events_since_plan += 1;
-        self.feed_sink(slot, sink).map(drop)
     }
 
     /// Gives the sink the outputs that the partition's frontier has reached. Returns whether the
