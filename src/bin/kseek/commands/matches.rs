@@ -44,10 +44,7 @@ impl Presenter<'_> {
     }
 
     pub(super) fn print_count(&mut self) -> Result<PrintedAnswer> {
-        let answer = self.search.count()?;
-        let summary = answer.summary().clone();
-        let (total, uncertainty) = answer.into_parts();
-        self.report.defer(uncertainty);
+        let (total, summary) = self.report.defer_answer(self.search.count()?);
         print::count(total)?;
         Ok(PrintedAnswer { summary, has_matches: total > 0 })
     }

@@ -19,6 +19,7 @@ mod matches;
 mod miss_notes;
 mod offsets;
 mod outcome;
+mod overview;
 mod presenter;
 mod read;
 mod save;
@@ -42,8 +43,8 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Tail(flags) => tail::run(&flags, report).map(done),
         Command::Read(flags) => read::run(&flags, report),
         Command::Table(flags) => table::run(&flags, report),
-        Command::Stats(flags) => stats::run(flags, report).map(done),
-        Command::Describe(flags) => describe::run(flags, report).map(done),
+        Command::Stats(flags) => overview::run(flags, stats::print, report).map(done),
+        Command::Describe(flags) => overview::run(flags, describe::print, report).map(done),
         Command::Save(flags) => save::run(flags, report).map(done),
         Command::Index(flags) => index::run(&flags, report),
         Command::Offsets(flags) => offsets::run(&flags, report).map(done),

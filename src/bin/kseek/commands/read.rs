@@ -62,11 +62,7 @@ fn print(
     });
     if flags.follow {
         // Following may never end, so the notes on its range come first.
-        let answer = presenter.search.follow()?;
-        let summary = answer.summary().clone();
-        let (matches, uncertainty) = answer.into_parts();
-        // If the range may lack records, the error is kept until the command ends.
-        presenter.report.defer(uncertainty);
+        let (matches, summary) = presenter.report.defer_answer(presenter.search.follow()?);
         presenter.conclude(&summary)?;
         return presenter.follow(matches);
     }

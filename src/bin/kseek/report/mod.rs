@@ -126,6 +126,14 @@ impl Report {
         }
     }
 
+    /// Passes on an answer's value and summary. If it is not certain, its error is deferred.
+    pub(crate) fn defer_answer<T>(&mut self, answer: search::Answer<T>) -> (T, Summary) {
+        let summary = answer.summary().clone();
+        let (value, uncertainty) = answer.into_parts();
+        self.defer(uncertainty);
+        (value, summary)
+    }
+
     /// Defers an answer's error, if it has one and no error has been deferred before.
     pub(crate) fn defer(&mut self, uncertainty: Option<search::Error>) {
         if let Some(error) = uncertainty

@@ -4,29 +4,15 @@ mod json;
 mod page;
 mod topic_stats;
 
-use kseek::Query;
-
 use self::topic_stats::TopicStats;
+use super::matches::PrintedAnswer;
 use super::presenter::Presenter;
 use crate::failure::Result;
-use crate::flags::Stats;
-use crate::interrupt;
 use crate::print::{self, Output};
-use crate::report::Report;
-use crate::request::Request;
 
-pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
-    let (topic, flags) = flags.into_search();
-    let request = Request::new(&topic, &flags, &[])?;
-    let builder = request.builder(Query::forward(), None)?;
-    interrupt::exit_on_closed_pipe();
-    let mut presenter = Presenter::open(&request, builder, None, report)?;
-    let answer = presenter.search.stats()?;
-    let summary = answer.summary().clone();
-    let (profile, uncertainty) = answer.into_parts();
-    // If the figures may lack records, they are still printed, and the error comes at the end.
-    presenter.report.defer(uncertainty);
-
+pub(super) fn print(presenter: &mut Presenter<'_>) -> Result<PrintedAnswer> {
+    let flags = presenter.request.flags;
+    let (profile, summary) = presenter.report.defer_answer(presenter.search.stats()?);
     let mut has_matches = false;
     let mut output = Output::raw();
     for (index, searched) in
@@ -53,9 +39,5 @@ pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
         })?;
     }
     output.flush()?;
-    presenter.note_limits_of_answer(&summary);
-    if !has_matches {
-        presenter.explain_no_record(&summary);
-    }
-    Ok(())
+    Ok(PrintedAnswer { summary, has_matches })
 }
