@@ -59,16 +59,14 @@ impl Request for OffsetFetch<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         let commits = |group: &mut ReplyValidator<'_>| {
-            group.array(|topic| {
+            group.structs(|topic| {
                 topic.string()?;
-                topic.array(|partition| {
+                topic.structs(|partition| {
                     partition.fixed(12)?;
                     partition.fixed_if(version >= 5, 4)?;
                     partition.string()?;
-                    partition.fixed(2)?;
-                    partition.tagged_fields()
-                })?;
-                topic.tagged_fields()
+                    partition.fixed(2)
+                })
             })?;
             group.fixed(2)?;
             group.tagged_fields()

@@ -45,26 +45,24 @@ impl Request for DescribeCleanupPolicies<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         validator.fixed(4)?;
-        validator.array(|resource| {
+        validator.structs(|resource| {
             resource.fixed(2)?;
             resource.string()?;
             resource.fixed(1)?;
             resource.string()?;
-            resource.array(|config| {
+            resource.structs(|config| {
                 config.strings(2)?;
                 config.fixed(3)?;
-                config.array(|synonym| {
+                config.structs(|synonym| {
                     synonym.strings(2)?;
-                    synonym.fixed(1)?;
-                    synonym.tagged_fields()
+                    synonym.fixed(1)
                 })?;
                 if version >= 3 {
                     config.fixed(1)?;
                     config.string()?;
                 }
-                config.tagged_fields()
-            })?;
-            resource.tagged_fields()
+                Some(())
+            })
         })?;
         validator.tagged_fields()
     }

@@ -62,11 +62,9 @@ impl Request for OffsetForLeaderEpoch<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
         validator.fixed(4)?;
-        validator.array(|topic| {
+        validator.structs(|topic| {
             topic.string()?;
-            topic
-                .array(|partition| partition.fixed(18).and_then(|()| partition.tagged_fields()))?;
-            topic.tagged_fields()
+            topic.structs(|partition| partition.fixed(18))
         })?;
         validator.tagged_fields()
     }

@@ -124,19 +124,17 @@ impl Request for Fetch<'_> {
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         validator.fixed(4)?;
         validator.fixed_if(version >= 7, 6)?;
-        validator.array(|topic| {
+        validator.structs(|topic| {
             if version >= TOPIC_ID_VERSION { topic.fixed(16) } else { topic.string() }?;
             topic.array(|partition| {
                 partition.fixed(22)?;
                 partition.fixed_if(version >= 5, 8)?;
-                partition
-                    .array(|aborted| aborted.fixed(16).and_then(|()| aborted.tagged_fields()))?;
+                partition.structs(|aborted| aborted.fixed(16))?;
                 partition.fixed_if(version >= 11, 4)?;
                 partition.bytes()?;
                 // The sizes of the diverging epoch, the current leader and the snapshot id.
                 partition.tagged_fields_with(&[12, 8, 12])
-            })?;
-            topic.tagged_fields()
+            })
         })?;
         validator.tagged_fields()
     }

@@ -48,10 +48,9 @@ impl Request for ListGroups {
 
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         validator.fixed(6)?;
-        validator.array(|group| {
+        validator.structs(|group| {
             // The id and the protocol type, then the state and the group's type in later versions.
-            group.strings(2 + usize::from(version >= 4) + usize::from(version >= 5))?;
-            group.tagged_fields()
+            group.strings(2 + usize::from(version >= 4) + usize::from(version >= 5))
         })?;
         validator.tagged_fields()
     }
@@ -120,17 +119,15 @@ impl Request for DescribeClassicGroups<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         validator.fixed(4)?;
-        validator.array(|group| {
+        validator.structs(|group| {
             group.fixed(2)?;
             group.strings(4 + usize::from(version >= 6))?;
-            group.array(|member| {
+            group.structs(|member| {
                 member.strings(3 + usize::from(version >= 4))?;
                 member.bytes()?;
-                member.bytes()?;
-                member.tagged_fields()
+                member.bytes()
             })?;
-            group.fixed_if(version >= 3, 4)?;
-            group.tagged_fields()
+            group.fixed_if(version >= 3, 4)
         })?;
         validator.tagged_fields()
     }
@@ -184,21 +181,20 @@ impl Request for DescribeConsumerGroups<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         let assignment = |validator: &mut ReplyValidator<'_>| {
-            validator.array(|topic| {
+            validator.structs(|topic| {
                 topic.fixed(16)?;
                 topic.string()?;
-                topic.int32_array()?;
-                topic.tagged_fields()
+                topic.int32_array()
             })?;
             validator.tagged_fields()
         };
         validator.fixed(4)?;
-        validator.array(|group| {
+        validator.structs(|group| {
             group.fixed(2)?;
             group.strings(3)?;
             group.fixed(8)?;
             group.string()?;
-            group.array(|member| {
+            group.structs(|member| {
                 member.strings(3)?;
                 member.fixed(4)?;
                 member.strings(2)?;
@@ -207,11 +203,9 @@ impl Request for DescribeConsumerGroups<'_> {
                 // The current assignment and the target assignment.
                 assignment(member)?;
                 assignment(member)?;
-                member.fixed_if(version >= 1, 1)?;
-                member.tagged_fields()
+                member.fixed_if(version >= 1, 1)
             })?;
-            group.fixed(4)?;
-            group.tagged_fields()
+            group.fixed(4)
         })?;
         validator.tagged_fields()
     }

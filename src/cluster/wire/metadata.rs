@@ -75,21 +75,20 @@ impl Request for Metadata<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         validator.fixed(4)?;
-        validator.array(|broker| {
+        validator.structs(|broker| {
             broker.fixed(4)?;
             broker.string()?;
             broker.fixed(4)?;
-            broker.string()?;
-            broker.tagged_fields()
+            broker.string()
         })?;
         validator.string()?;
         validator.fixed(4)?;
-        validator.array(|topic| {
+        validator.structs(|topic| {
             topic.fixed(2)?;
             topic.string()?;
             topic.fixed_if(version >= 10, 16)?;
             topic.fixed(1)?;
-            topic.array(|partition| {
+            topic.structs(|partition| {
                 partition.fixed(10)?;
                 partition.fixed_if(version >= 7, 4)?;
                 // The replicas, the in-sync replicas and the offline replicas.
@@ -98,10 +97,9 @@ impl Request for Metadata<'_> {
                 if version >= 5 {
                     partition.int32_array()?;
                 }
-                partition.tagged_fields()
+                Some(())
             })?;
-            topic.fixed_if(version >= 8, 4)?;
-            topic.tagged_fields()
+            topic.fixed_if(version >= 8, 4)
         })?;
         validator.fixed_if((8..=10).contains(&version), 4)?;
         validator.tagged_fields()

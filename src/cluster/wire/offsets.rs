@@ -81,14 +81,12 @@ impl Request for ListOffsets<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         validator.fixed(4)?;
-        validator.array(|topic| {
+        validator.structs(|topic| {
             topic.string()?;
-            topic.array(|partition| {
+            topic.structs(|partition| {
                 partition.fixed(22)?;
-                partition.fixed_if(version >= 4, 4)?;
-                partition.tagged_fields()
-            })?;
-            topic.tagged_fields()
+                partition.fixed_if(version >= 4, 4)
+            })
         })?;
         validator.tagged_fields()
     }

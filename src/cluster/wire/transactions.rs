@@ -48,16 +48,13 @@ impl Request for DescribeProducers<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
         validator.fixed(4)?;
-        validator.array(|topic| {
+        validator.structs(|topic| {
             topic.string()?;
-            topic.array(|partition| {
+            topic.structs(|partition| {
                 partition.fixed(6)?;
                 partition.string()?;
-                partition
-                    .array(|producer| producer.fixed(36).and_then(|()| producer.tagged_fields()))?;
-                partition.tagged_fields()
-            })?;
-            topic.tagged_fields()
+                partition.structs(|producer| producer.fixed(36))
+            })
         })?;
         validator.tagged_fields()
     }
@@ -110,11 +107,10 @@ impl Request for ListTransactions<'_> {
     fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
         validator.fixed(6)?;
         validator.array(ReplyValidator::string)?;
-        validator.array(|transaction| {
+        validator.structs(|transaction| {
             transaction.string()?;
             transaction.fixed(8)?;
-            transaction.string()?;
-            transaction.tagged_fields()
+            transaction.string()
         })?;
         validator.tagged_fields()
     }
@@ -162,16 +158,14 @@ impl Request for DescribeTransactions<'_> {
 
     fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
         validator.fixed(4)?;
-        validator.array(|transaction| {
+        validator.structs(|transaction| {
             transaction.fixed(2)?;
             transaction.strings(2)?;
             transaction.fixed(22)?;
-            transaction.array(|topic| {
+            transaction.structs(|topic| {
                 topic.string()?;
-                topic.int32_array()?;
-                topic.tagged_fields()
-            })?;
-            transaction.tagged_fields()
+                topic.int32_array()
+            })
         })?;
         validator.tagged_fields()
     }

@@ -65,6 +65,11 @@ impl<'a> ReplyValidator<'a> {
         (0..count).try_for_each(|_| element(self))
     }
 
+    /// Steps over an array of structs. `fields` steps over all of a struct but its tagged fields.
+    pub(super) fn structs(&mut self, fields: impl Fn(&mut Self) -> Option<()>) -> Option<()> {
+        self.array(|element| fields(element).and_then(|()| element.tagged_fields()))
+    }
+
     pub(super) fn tagged_fields(&mut self) -> Option<()> {
         self.tagged_fields_with(&[])
     }
