@@ -113,13 +113,10 @@ impl ClientBuilder {
     /// The limit that the property `kseek.max.rate` sets.
     pub(crate) fn rate_limit_in(properties: &Properties) -> Result<Option<RateLimit>> {
         properties.check(&[MAX_RATE])?;
-        let Some(size) = properties.get(MAX_RATE).filter(|it| !it.is_empty()) else {
+        let Some(rate) = properties.get(MAX_RATE).filter(|it| !it.is_empty()) else {
             return Ok(None);
         };
-        let size = size.trim_end_matches("/s");
-        // The parser ignores case, but in a rate `Mb` usually means megabits.
-        let is_bits = size.ends_with('b') && size.contains(char::is_uppercase);
-        let (Ok(bytes @ 1..), false) = (parse_size::parse_size(size), is_bits) else {
+        let Some(Ok(bytes @ 1..)) = RateLimit::size_in(rate).map(parse_size::parse_size) else {
             let message = format!("{MAX_RATE}: expected a size above zero, in bytes, such as 20MB");
             return Err(Error::new(ErrorKind::Config, message));
         };

@@ -59,6 +59,14 @@ impl RateLimit {
         self.0.bytes_per_second
     }
 
+    /// The size in a rate as a person types it, which may end in `/s`. Returns `None` if the unit
+    /// may mean bits: the parser of sizes ignores case, but in a rate `Mb` usually means megabits.
+    pub(crate) fn size_in(rate: &str) -> Option<&str> {
+        let size = rate.trim_end_matches("/s");
+        let is_bits = size.ends_with('b') && size.contains(char::is_uppercase);
+        (!is_bits).then_some(size)
+    }
+
     /// The most bytes that one scan should have in flight.
     pub(crate) fn in_flight_bytes(&self) -> usize {
         ((self.0.bytes_per_second as f64 * IN_FLIGHT_SECONDS) as usize).max(MIN_IN_FLIGHT_BYTES)

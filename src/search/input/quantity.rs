@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::search::error::{Error, Result};
+use crate::system::RateLimit;
 
 /// Parses a duration, such as `500ms` or `1d 2h`.
 ///
@@ -39,12 +40,8 @@ pub fn size<T: TryFrom<u64>>(text: &str) -> Result<T> {
 ///
 /// As for `size`, and if the unit may mean bits.
 pub fn rate(text: &str) -> Result<u64> {
-    let text = text.trim_end_matches("/s");
-    // The parser ignores case, but in a rate `Mb` usually means megabits.
-    if text.ends_with('b') && text.contains(char::is_uppercase) {
-        return Err(Error::new("expected a size above zero, in bytes and not bits, such as 20MB"));
-    }
-    size(text)
+    let bits = || Error::new("expected a size above zero, in bytes and not bits, such as 20MB");
+    size(RateLimit::size_in(text).ok_or_else(bits)?)
 }
 
 #[cfg(test)]
