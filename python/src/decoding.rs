@@ -1,24 +1,10 @@
 //! Turns the arguments that say how records are read into the library's `DecodingOptions`.
 
-use kseek::decode::{Framing, SchemaId, Setting, Side, Windowing};
+use kseek::decode::{Framing, Setting, Side, Windowing};
 use kseek::search::{DecodingOptions, Encoding};
 
 use crate::argument::Argument;
 use crate::error::Result;
-
-const WINDOWINGS: &[(&str, Windowing)] = &[
-    ("time", Windowing::Time),
-    ("session", Windowing::Session),
-    ("changelog", Windowing::Changelog),
-];
-
-const FRAMINGS: &[(&str, Framing)] = &[
-    ("bare", Framing::Bare),
-    ("registry", Framing::Registry),
-    ("apicurio", Framing::Apicurio),
-    ("glue", Framing::Glue),
-    ("delimited", Framing::Delimited),
-];
 
 pub(crate) fn no_options() -> DecodingOptions {
     DecodingOptions::new().name_settings(argument_name)
@@ -32,8 +18,7 @@ pub(crate) fn apply(options: DecodingOptions, argument: &Argument) -> Result<Dec
     let text = argument.text()?;
     Ok(match name {
         "format" | "value_format" => {
-            let encodings = Vec::from_iter(Encoding::ALL.iter().map(|&it| (it.name(), it)));
-            options.encoding(side, argument.choice(&encodings)?)
+            options.encoding(side, one_of(argument, Encoding::ALL, Encoding::name)?)
         }
         "header_format" => {
             let (header, format) = argument.pair()?;
@@ -42,18 +27,13 @@ pub(crate) fn apply(options: DecodingOptions, argument: &Argument) -> Result<Dec
             options.header_format(header, format.ok_or_else(|| argument.invalid(expected))?)
         }
         "charset" => options.charset(argument.parse()?),
-        "window" => options.key_window(argument.choice(WINDOWINGS)?),
-        "framing" => options.framing(argument.choice(FRAMINGS)?),
+        "window" => options.key_window(one_of(argument, Windowing::ALL, Windowing::name)?),
+        "framing" => options.framing(one_of(argument, Framing::ALL, Framing::name)?),
         "avro_schema" => options.avro_schema(side, text),
         "proto" => options.proto(side, text),
         "proto_path" => options.proto_path(text),
         "message" => options.message(side, text),
-        "schema_id" if text == "any" => options.any_schema_id(side),
-        "schema_id" => {
-            let ids = text.split(',').map(|id| id.trim().parse::<SchemaId>());
-            let ids: Vec<_> = ids.collect::<Result<_, _>>().map_err(|why| argument.invalid(why))?;
-            options.schema_ids(side, ids)
-        }
+        "schema_id" => options.schema_ids(side, argument.parse()?),
         "schema_registry" => options.registry(text),
         "schema_registry_user" => options.registry_user(text),
         "schema_registry_token" => options.registry_token(text),
@@ -62,6 +42,11 @@ pub(crate) fn apply(options: DecodingOptions, argument: &Argument) -> Result<Dec
         "schema_registry_key" => options.registry_key(text),
         _ => return Err(argument.unknown()),
     })
+}
+
+/// The one of `all` that the argument names.
+fn one_of<T: Copy>(argument: &Argument, all: &[T], name: fn(T) -> &'static str) -> Result<T> {
+    argument.choice(&Vec::from_iter(all.iter().map(|&it| (name(it), it))))
 }
 
 /// The argument by which error messages refer to one of the library's decoding settings.

@@ -27,6 +27,18 @@ pub struct Window {
 }
 
 impl Windowing {
+    /// Every kind of window.
+    pub const ALL: &[Self] = &[Self::Time, Self::Session, Self::Changelog];
+
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Time => "time",
+            Self::Session => "session",
+            Self::Changelog => "changelog",
+        }
+    }
+
     /// Splits a stored key into the application's own key and its window.
     pub(super) fn split(self, key: &[u8]) -> Result<(&[u8], Window)> {
         const SEQUENCE_BYTES: usize = 4;

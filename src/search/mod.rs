@@ -89,7 +89,7 @@ pub use answer::Answer;
 pub use arrow::{ArrowOptions, RecordBatches};
 pub use builder::SearchBuilder;
 pub use counts::{GroupCount, GroupCounts};
-pub use decoding::{Decoding, DecodingOptions};
+pub use decoding::{Decoding, DecodingOptions, SchemaIds};
 pub use describe::Description;
 pub use differences::Differences;
 pub use encoding::Encoding;

@@ -44,6 +44,23 @@ pub enum Framing {
     Delimited,
 }
 
+impl Framing {
+    /// Every framing.
+    pub const ALL: &[Self] =
+        &[Self::Bare, Self::Registry, Self::Apicurio, Self::Glue, Self::Delimited];
+
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bare => "bare",
+            Self::Registry => "registry",
+            Self::Apicurio => "apicurio",
+            Self::Glue => "glue",
+            Self::Delimited => "delimited",
+        }
+    }
+}
+
 /// The id by which a registry knows a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]

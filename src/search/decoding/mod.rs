@@ -14,7 +14,7 @@ mod schemas;
 mod stored_options;
 
 pub(super) use inputs::DecoderInputs;
-pub use options::DecodingOptions;
+pub use options::{DecodingOptions, SchemaIds};
 pub use resolved::Decoding;
 pub(super) use schemas::{SchemaDecoders, schema_collector};
 pub(super) use stored_options::StoredOptions;

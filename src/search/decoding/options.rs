@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
-use crate::decode::{Charset, Format, Framing, SchemaId, Setting, Side, Windowing};
+use crate::decode::{self, Charset, Format, Framing, SchemaId, Setting, Side, Windowing};
 use crate::search::encoding::Encoding;
 
 /// How keys, values and headers are decoded. A side is the key or the value. A side with no
@@ -41,10 +42,14 @@ pub(super) struct SideOptions {
     pub(super) schema_ids: Option<SchemaIds>,
 }
 
-/// The schema ids of the records that a schema file applies to.
-#[derive(Clone)]
-pub(super) enum SchemaIds {
+/// The schema ids of the records that a schema file applies to. It parses from `any`, or from ids
+/// with commas between them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SchemaIds {
+    /// Every record, whatever its schema id.
     Any,
+    /// The records with one of these ids.
     Only(Vec<SchemaId>),
 }
 
@@ -124,14 +129,8 @@ impl DecodingOptions {
 
     /// Sets the schema ids that the side's schema file applies to. The default is the id of the
     /// newest record that the file can decode.
-    pub fn schema_ids(mut self, side: Side, ids: impl IntoIterator<Item = SchemaId>) -> Self {
-        self.side_mut(side).schema_ids = Some(SchemaIds::Only(ids.into_iter().collect()));
-        self
-    }
-
-    /// Applies the side's schema file to every record, whatever its schema id.
-    pub fn any_schema_id(mut self, side: Side) -> Self {
-        self.side_mut(side).schema_ids = Some(SchemaIds::Any);
+    pub fn schema_ids(mut self, side: Side, ids: SchemaIds) -> Self {
+        self.side_mut(side).schema_ids = Some(ids);
         self
     }
 
@@ -229,6 +228,17 @@ impl SideOptions {
         let avro = (!self.avro.is_empty()).then_some(Encoding::Avro);
         let protobuf = (!self.proto.is_empty()).then_some(Encoding::Protobuf);
         self.encoding.or(avro).or(protobuf)
+    }
+}
+
+impl FromStr for SchemaIds {
+    type Err = decode::Error;
+
+    fn from_str(text: &str) -> decode::Result<Self> {
+        if text == "any" {
+            return Ok(Self::Any);
+        }
+        text.split(',').map(|id| id.trim().parse()).collect::<Result<_, _>>().map(Self::Only)
     }
 }
 

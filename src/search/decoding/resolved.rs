@@ -246,7 +246,7 @@ fn make_decoder(
     if side == Side::Key
         && let Some(windowing) = options.windowing
     {
-        stored_options.add_windowing(windowing);
+        stored_options.add("--key-window", windowing.name());
         decoder = decoder.windowing(windowing);
     }
     if let Some(charset) = options.charset {

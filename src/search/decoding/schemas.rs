@@ -290,7 +290,7 @@ fn with_framing(
     stored_options: &mut StoredOptions,
 ) -> Decoder {
     let Some(framing) = framing else { return decoder };
-    stored_options.add_framing(framing);
+    stored_options.add("--framing", framing.name());
     decoder.framing(framing)
 }
 

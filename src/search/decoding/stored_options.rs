@@ -1,7 +1,7 @@
 //! The decoding options that an index stores, so that it can be updated without giving them again.
 //!
 //! An index file holds them as a JSON array of `NAME=VALUE` items, such as `["--key-format=json"]`.
-//! The names are spelt as the command's flags, and are part of the file format. No secret is
+//! They are spelt as the command's flags and values, and are part of the file format. No secret is
 //! stored.
 
 use std::fmt::Display;
@@ -11,20 +11,6 @@ use crate::cluster::Properties;
 use crate::decode::{Format, Framing, Side, Windowing};
 use crate::search::encoding::Encoding;
 use crate::search::error::{Error, Result};
-
-const WINDOWINGS: [(Windowing, &str); 3] = [
-    (Windowing::Time, "time"),
-    (Windowing::Session, "session"),
-    (Windowing::Changelog, "changelog"),
-];
-
-const FRAMINGS: [(Framing, &str); 5] = [
-    (Framing::Bare, "bare"),
-    (Framing::Registry, "registry"),
-    (Framing::Apicurio, "apicurio"),
-    (Framing::Glue, "glue"),
-    (Framing::Delimited, "delimited"),
-];
 
 /// The `NAME=VALUE` items. A name that starts with `-X` is a client property.
 #[derive(Default)]
@@ -40,14 +26,6 @@ impl StoredOptions {
 
     pub(super) fn add(&mut self, name: impl Display, value: impl Display) {
         self.0.push(format!("{name}={value}"));
-    }
-
-    pub(super) fn add_windowing(&mut self, windowing: Windowing) {
-        self.add("--key-window", name_in(&WINDOWINGS, windowing));
-    }
-
-    pub(super) fn add_framing(&mut self, framing: Framing) {
-        self.add("--framing", name_in(&FRAMINGS, framing));
     }
 
     /// The options of the key's and the value's decoder together, and the formats of headers.
@@ -101,30 +79,22 @@ fn with_item(options: DecodingOptions, name: &str, value: &str) -> Option<Decodi
         (Side::Key, "format") | (Side::Value, "value-format") => {
             options.encoding(side, Encoding::from_name(value)?)
         }
-        (Side::Key, "window") => options.key_window(value_in(&WINDOWINGS, value)?),
+        (Side::Key, "window") => {
+            options.key_window(*Windowing::ALL.iter().find(|it| it.name() == value)?)
+        }
         (Side::Value, "header-format") => {
             let (name, format) = value.rsplit_once('=')?;
             options.header_format(name, Encoding::from_name(format)?.plain()?)
         }
         (Side::Value, "charset") => options.charset(value.parse().ok()?),
-        (Side::Value, "framing") => options.framing(value_in(&FRAMINGS, value)?),
+        (Side::Value, "framing") => {
+            options.framing(*Framing::ALL.iter().find(|it| it.name() == value)?)
+        }
         (Side::Value, "proto-path") => options.proto_path(value),
         (_, "avro-schema") => options.avro_schema(side, value),
         (_, "proto") => options.proto(side, value),
         (_, "message") => options.message(side, value),
-        (_, "schema-id") if value == "any" => options.any_schema_id(side),
-        (_, "schema-id") => {
-            let ids: Option<Vec<_>> = value.split(',').map(|id| id.parse().ok()).collect();
-            options.schema_ids(side, ids?)
-        }
+        (_, "schema-id") => options.schema_ids(side, value.parse().ok()?),
         _ => return None,
     })
-}
-
-fn name_in<T: PartialEq>(table: &[(T, &'static str)], wanted: T) -> &'static str {
-    table.iter().find(|(value, _)| *value == wanted).expect("the table has every variant").1
-}
-
-fn value_in<T: Copy>(table: &[(T, &str)], wanted: &str) -> Option<T> {
-    table.iter().find(|(_, name)| *name == wanted).map(|&(value, _)| value)
 }

@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
+use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum};
-use kseek::decode::{self, Setting, Side};
+use kseek::decode::{self, Setting, Side, Windowing};
 use kseek::search::{DecodingOptions, Encoding};
 
 use super::schemas::SchemaFlags;
@@ -13,11 +13,11 @@ use super::schemas::SchemaFlags;
 #[command(next_help_heading = "Decoding")]
 pub(crate) struct DecodingFlags {
     /// How keys are typed and shown [default: by their schema id, or as text]
-    #[arg(long, value_name = "FORMAT", value_parser = encoding())]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of(Encoding::ALL, Encoding::name))]
     pub(crate) key_format: Option<Encoding>,
     /// How values are shown and filtered; string is the stored bytes, registry any format that a
     /// Schema Registry describes, and internal is for __consumer_offsets and __transaction_state
-    #[arg(long, value_name = "FORMAT", value_parser = encoding())]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of(Encoding::ALL, Encoding::name))]
     pub(crate) value_format: Option<Encoding>,
     /// How a header is typed and shown: string, hex, base64, int32, int64, double or uuid;
     /// repeatable
@@ -28,7 +28,8 @@ pub(crate) struct DecodingFlags {
     pub(crate) charset: Option<decode::Charset>,
     /// Keys end in a Kafka Streams window of this kind
     #[arg(long, value_name = "KIND", hide_short_help = true)]
-    pub(crate) key_window: Option<KeyWindow>,
+    #[arg(value_parser = one_of(Windowing::ALL, Windowing::name))]
+    pub(crate) key_window: Option<Windowing>,
     #[command(flatten)]
     schemas: SchemaFlags,
 }
@@ -50,7 +51,7 @@ impl DecodingFlags {
             options = options.charset(charset);
         }
         if let Some(kind) = self.key_window {
-            options = options.key_window(kind.into());
+            options = options.key_window(kind);
         }
         if let Some(bytes) = memory {
             options = options.memory(bytes);
@@ -59,9 +60,14 @@ impl DecodingFlags {
     }
 }
 
-fn encoding() -> impl TypedValueParser<Value = Encoding> {
-    PossibleValuesParser::new(Encoding::ALL.iter().map(|encoding| encoding.name()))
-        .map(|name| Encoding::from_name(&name).expect("it is one of the possible values"))
+/// Parses the name of one of `all`.
+fn one_of<T: Copy + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().map(|&it| name(it))).map(move |text| {
+        *all.iter().find(|&&it| name(it) == text).expect("it is one of the possible values")
+    })
 }
 
 /// The flag by which error messages refer to one of the library's decoding settings.
@@ -82,23 +88,6 @@ fn flag_name(side: Side, setting: Setting) -> Option<String> {
         Setting::IndexField => "--on".into(),
         _ => return None,
     })
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum KeyWindow {
-    Time,
-    Session,
-    Changelog,
-}
-
-impl From<KeyWindow> for decode::Windowing {
-    fn from(kind: KeyWindow) -> Self {
-        match kind {
-            KeyWindow::Time => Self::Time,
-            KeyWindow::Session => Self::Session,
-            KeyWindow::Changelog => Self::Changelog,
-        }
-    }
 }
 
 #[derive(Clone)]

@@ -1,11 +1,10 @@
 //! The flags that say where schemas come from.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use clap::{ArgGroup, Args, ValueEnum};
-use kseek::decode::{self, SchemaId, Side};
-use kseek::search::DecodingOptions;
+use kseek::decode::{self, Side};
+use kseek::search::{DecodingOptions, SchemaIds};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("schema_file").args(["avro_schema", "proto"]).multiple(true)))]
@@ -69,11 +68,9 @@ impl SchemaFlags {
             if let Some(name) = message {
                 options = options.message(side, name);
             }
-            options = match ids {
-                Some(SchemaIds::Any) => options.any_schema_id(side),
-                Some(SchemaIds::Only(ids)) => options.schema_ids(side, ids.iter().copied()),
-                None => options,
-            };
+            if let Some(ids) = ids {
+                options = options.schema_ids(side, ids.clone());
+            }
         }
         for folder in &self.proto_path {
             options = options.proto_path(folder);
@@ -82,23 +79,6 @@ impl SchemaFlags {
             options = options.framing(framing.into());
         }
         self.registry.apply(options)
-    }
-}
-
-#[derive(Clone)]
-enum SchemaIds {
-    Any,
-    Only(Vec<SchemaId>),
-}
-
-impl FromStr for SchemaIds {
-    type Err = decode::Error;
-
-    fn from_str(text: &str) -> decode::Result<Self> {
-        if text == "any" {
-            return Ok(Self::Any);
-        }
-        text.split(',').map(|id| id.trim().parse()).collect::<Result<_, _>>().map(Self::Only)
     }
 }
 
