@@ -171,9 +171,13 @@ def test_counts_pickles_forks_and_tasks_end_where_the_first_pass_did(kafka, brok
 def test_a_task_fails_only_if_compaction_has_taken_its_records(kafka, broker):
     topic = broker.topic_of(*map(str, range(400)), **COMPACTED)
     uncounted = kafka.read(topic, raw=True).split(2)
+    # With a task for each record, the one that is removed shares its batch with other tasks' records.
+    neighbours = kafka.read(topic, raw=True, start=299, end=302).split(3)
     replace_by_compaction(broker, topic, 300)
     assert len(list(uncounted[0])) == uncounted[0].ranges[0].end
-    assert_fails(uncounted[1], "compacted")
+    assert_fails(uncounted[1], "split the read again with the option `compacted`")
+    assert places(neighbours[0]) + places(neighbours[2]) == [(0, 299), (0, 301)]
+    assert_fails(neighbours[1], "compacted")
 
     # The first pass meets the gap, and raw columns have no such pass.
     result, raw = kafka.read(topic, end=400), kafka.read(topic, end=400, raw=True)

@@ -11,13 +11,17 @@ from pyspark.sql.types import StructType
 
 from .._arguments import Argument
 from .._connection import Connection, connect
-from .._errors import ArgumentError
+from .._errors import ArgumentError, LogChangedError
 from .._result import Result
 from . import _filters, _options, _types
 
 RECORDS_PER_TASK = 500_000
 MOST_TASKS = 10_000
 SOURCES = ("brokers", "cluster", "config", "log_dir")
+AFTER_CHANGE = (
+    "In Spark, `load` splits the read, so call it again. If the log always changes before the job ends, "
+    "copy the topic with `kseek save`, and read the copy with the option `log_dir`"
+)
 
 
 class KseekDataSource(DataSource):
@@ -81,8 +85,16 @@ class Reader(DataSourceReader):
         # Spark makes up a partition if there is none.
         if partition.value is None:
             return
-        for batch in pa.RecordBatchReader.from_stream(partition.value._with(self.arguments, replacing="columns")):
-            yield _types.convert(batch, self.target)
+        task = partition.value._with(self.arguments, replacing="columns")
+        try:
+            for batch in pa.RecordBatchReader.from_stream(task):
+                yield _types.convert(batch, self.target)
+        except OSError as error:
+            # Arrow's stream carries the class of an error only in its text.
+            _, is_changed, message = str(error).partition(f"kseek.{LogChangedError.__name__}: ")
+            if not is_changed:
+                raise
+            raise LogChangedError(f"{message}. {AFTER_CHANGE}") from None
 
     def __getstate__(self) -> dict[str, object]:
         # Every executor gets this reader, and needs only the task in its own partition.

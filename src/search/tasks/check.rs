@@ -44,8 +44,6 @@ impl Task {
         search: &Query,
         summary: &Summary,
     ) -> Result<()> {
-        let changed =
-            |cause| Error::new(ErrorKind::LogChanged, format!("{cause} since the task was made"));
         self.topic_ids.check(topics)?;
         for (topic, partition, wanted) in self.ranges() {
             let parts = summary.partitions();
@@ -58,23 +56,30 @@ impl Task {
                     && part.overtaken.is_none()
             });
             if !is_whole {
-                let cause = "retention or a truncation has removed records";
-                return Err(changed(cause).at_partition(topic, partition));
+                let message = "retention or a truncation has removed records since the task was \
+                               made; split a new read, which starts later if retention is near";
+                return Err(
+                    Error::new(ErrorKind::LogChanged, message).at_partition(topic, partition)
+                );
             }
         }
         if !summary.has_gaps {
             return Ok(());
         }
-        let Some(expected) = self.records else {
-            let message = "the log is compacted, so a task may lack records unless they are counted \
-                           beforehand; split it as a compacted one";
-            return Err(Error::new(ErrorKind::LogChanged, message));
-        };
+        // The gap may be outside the ranges, in a batch that is partly inside. Ranges that were not
+        // counted are still whole if every offset has its record.
+        let offsets = || self.ranges().map(|(.., it)| it.end.abs_diff(it.start));
+        let expected = self.records.unwrap_or_else(|| offsets().fold(0, u64::saturating_add));
         let count = Reducer::new(|| 0, |count: &mut u64, _| *count += 1);
         let fold = source.fold(topics, unfiltered(search).within_topics(self.ranges()), count);
         if fold.sum::<Result<u64>>()? != expected {
-            let message = "compaction has removed records since the task was made; split the read \
-                           again, read it without splitting it, or read a table";
+            let message = if self.records.is_some() {
+                "compaction has removed records since the task was made; split the read again, or \
+                 read it without splitting it"
+            } else {
+                "the log is compacted, so a task may lack records unless they are counted \
+                 beforehand; split the read again with the option `compacted`"
+            };
             return Err(Error::new(ErrorKind::LogChanged, message));
         }
         Ok(())
