@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from . import _kseek
 from ._errors import ArgumentError
-from ._keys import is_bare, key_text
+from ._keys import meanings
 from ._options import ConnectOptions
 
 TIMES = ("since", "until")
+# The caller deals with these. A key's text depends on the format of the topic's keys.
+NOT_TEXT = ("description", "key")
 DURATIONS = {"lateness", "timeout", "wait"}
 # The items of these make one value together.
 LISTS = {"partitions", "schema_id", "key_schema_id", "start", "end"}
@@ -39,7 +41,7 @@ class Argument(NamedTuple):
 
 
 def flatten(options: Mapping[str, object], known: Collection[str]) -> list[Argument]:
-    """Leaves out the arguments that are `None`, except `key`. A time such as `1d` becomes a fixed timestamp."""
+    """Leaves out the arguments that are `None`. A time such as `1d` becomes a fixed timestamp."""
     for name in options.keys() - known:
         if name == "brokers" or name in ConnectOptions.__annotations__:
             raise ArgumentError(f"{name}: it is an argument of connect, and not of this call")
@@ -47,15 +49,14 @@ def flatten(options: Mapping[str, object], known: Collection[str]) -> list[Argum
         raise ArgumentError(f"{name}: there is no such argument here{guess}")
     if options.get("key", "") is None:
         raise ArgumentError("key: it cannot be None; to read every key, leave it out")
-    # A description is not a flag's text, so the caller deals with it.
-    given = {name: value for name, value in options.items() if value is not None and name != "description"}
-    arguments = [item for name in given if name not in TIMES for item in items(name, given[name])]
+    given = {name: value for name, value in options.items() if value is not None}
+    arguments = [item for name in given if name not in (*TIMES, *NOT_TEXT) for item in items(name, given[name])]
     for name in TIMES:
         if name in given:
             time = Argument(name, None, time_text(given[name]))
             time_ms = _kseek.resolve_time(time, text(given.get("utc")).lower() == b"true")
             arguments.append(Argument(f"{name}_ms", None, text(time_ms)))
-    return [*arguments, *key_switches([given.get("key"), given.get("key_prefix")]), *bare_key([given.get("key")])]
+    return [*arguments, *key_switches([*meanings(given.get("key")), given.get("key_prefix")])]
 
 
 def key_switches(keys: Collection[object]) -> list[Argument]:
@@ -67,15 +68,8 @@ def key_switches(keys: Collection[object]) -> list[Argument]:
     return [Argument(name, None, b"true") for name in needed if needed[name]]
 
 
-def bare_key(keys: Iterable[object]) -> list[Argument]:
-    """For a search that tries one spelling of each key: refuses text that could be two JSON keys."""
-    return [Argument("bare_key", None, b"true")] if any(map(is_bare, keys)) else []
-
-
 def items(name: str, value: object) -> Iterator[Argument]:
-    if name == "key":
-        yield Argument(name, None, key_text(value))
-    elif name in DURATIONS and isinstance(value, timedelta | int | float):
+    if name in DURATIONS and isinstance(value, timedelta | int | float):
         yield Argument(name, None, seconds_text(value))
     elif name in MAPPINGS and isinstance(value, Mapping):
         for key, item in value.items():

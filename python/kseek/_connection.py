@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Unpack
 
 from . import _kseek
-from ._arguments import Argument, bare_key, flatten, is_collection, key_switches
+from ._arguments import Argument, flatten, is_collection, key_switches
 from ._errors import ArgumentError
-from ._keys import key_text, spellings
-from ._options import ConnectOptions, GetManyOptions, GetOptions, Key, ReadOptions, TableOptions
+from ._keys import spellings
+from ._options import ConnectOptions, GetManyOptions, GetOptions, Key, ReadOptions, ResultOptions, TableOptions
 from ._record import Record
 from ._result import Result
 from ._source import Source
@@ -53,9 +53,15 @@ class Connection:
 
         A deleted key gives its tombstone. Of several topics, the newest record is taken.
         """
-        search, texts = self._look_up(topic, [key], flatten(options, GetOptions.__annotations__))
+        arguments = flatten(options, GetOptions.__annotations__)
+        search, [texts] = self._look_up(topic, [key], arguments)
+        if len(texts) > 1 and options.get("wait") is not None:
+            # Any spelling ends the wait. If several have records, they are then tried in turn.
+            if len(records := list(search.get([texts]))) < 2:
+                return next(iter(records), None)
+            search, _ = self._look_up(topic, [key], [it for it in arguments if it.name != "wait"])
         for text in texts:
-            if records := list(search.get([text])):
+            if records := list(search.get([[text]])):
                 return max(records, key=lambda record: record.timestamp_ms or -1)
         return None
 
@@ -71,25 +77,26 @@ class Connection:
 
     def read(self, topics: str, **options: Unpack[ReadOptions]) -> Result:
         """The matching records, oldest first, up to where the partitions end now."""
-        return self._result(topics, flatten(options, ReadOptions.__annotations__), options.get("description"))
+        return self._result(topics, flatten(options, ReadOptions.__annotations__), options)
 
     def table(self, topics: str, **options: Unpack[TableOptions]) -> Result:
         """The latest record of each key that is not deleted. Filters apply to those records."""
         arguments = [*flatten(options, TableOptions.__annotations__), Argument("table", None, b"true")]
-        return self._result(topics, arguments, options.get("description"))
+        return self._result(topics, arguments, options)
 
-    def _look_up(self, topics: str, keys: list[Key], arguments: list[Argument]) -> tuple[_kseek.Search, list[bytes]]:
-        """The search, and the texts to look up in it."""
-        # A wait would go on until every spelling of a key had come.
-        waits = any(it.name == "wait" for it in arguments)
-        search = self._source.search(topics, [*arguments, *key_switches(keys), *bare_key(keys if waits else [])])
-        if waits:
-            return search, list(map(key_text, keys))
+    def _look_up(
+        self, topics: str, keys: list[Key], arguments: list[Argument]
+    ) -> tuple[_kseek.Search, list[list[bytes]]]:
+        """The search, and each key's spellings in it."""
+        search = self._source.search(topics, [*arguments, *key_switches(keys)])
         notation = search.key_notation()
-        return search, [text for key in keys for text in spellings(key, notation)]
+        return search, [spellings(key, notation) for key in keys]
 
-    def _result(self, topics: str, arguments: list[Argument], description: object) -> Result:
-        match description:
+    def _result(self, topics: str, arguments: list[Argument], options: ResultOptions) -> Result:
+        if "key" in options:
+            texts = spellings(options["key"], self._source.key_notation(topics, arguments))
+            arguments = [*arguments, *(Argument("key", None, it) for it in texts)]
+        match description := options.get("description"):
             case None:
                 text = None
             case Mapping():

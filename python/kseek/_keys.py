@@ -2,12 +2,24 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from uuid import UUID
 
 from . import _kseek
 from ._errors import ArgumentError
+
+
+@dataclass
+class AnyOf:
+    """A key whose type is not known, as in Spark's options. It stands for each of these."""
+
+    keys: list[object]
+
+
+def meanings(key: object) -> list[object]:
+    return key.keys if isinstance(key, AnyOf) else [key]
 
 
 def json_text(key: object) -> str:
@@ -44,25 +56,30 @@ def key_text(key: object) -> bytes:
             return str(key).encode(errors="surrogateescape")
 
 
-def is_bare(key: object) -> bool:
-    """Whether the key is text that does not say which of JSON's types it has."""
-    return isinstance(key, str | UUID) and not str(key).lstrip().startswith(('"', "{", "["))
-
-
 def spellings(key: object, notation: str) -> list[bytes]:
     """The texts that the key may stand for, the likeliest first.
 
     The notation of the topic's keys is `text`, `json` (which may have plain text among it),
     `decoded` (always JSON), or `mixed` (text, or what a registry decodes).
     """
+    return list(dict.fromkeys(text for it in meanings(key) for text in spellings_of_one(it, notation)))
+
+
+def spellings_of_one(key: object, notation: str) -> list[bytes]:
     text = key_text(key)
-    if isinstance(key, str | UUID) and notation in ("json", "decoded"):
-        quoted = _kseek.canonical_key(json.dumps(str(key)).encode())
-        return [quoted, text] if notation == "json" or canonical(text) else [quoted]
-    if isinstance(key, int | float | Decimal) and notation != "text":
+    if notation == "text":
+        return [text]
+    if isinstance(key, int | float | Decimal):
         number = _kseek.canonical_key(json_text(key).encode())
-        return [number, text] if notation == "mixed" and number != text else [number]
-    return [text]
+        return [number, text] if notation == "mixed" else [number]
+    if not isinstance(key, str | UUID):
+        return [text]
+    if notation == "mixed":
+        # Here a string has no quotes, whether it is plain text or decoded.
+        quoted = canonical(text)
+        return [text, key_text(json.loads(quoted))] if quoted and quoted.startswith(b'"') else [text]
+    quoted = _kseek.canonical_key(json.dumps(str(key)).encode())
+    return [quoted, text] if notation == "json" or canonical(text) else [quoted]
 
 
 def canonical(text: bytes) -> bytes | None:

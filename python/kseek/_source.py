@@ -20,3 +20,6 @@ class Source:
 
     def search(self, topics: str, arguments: Sequence[Argument]) -> _kseek.Search:
         return _kseek.Search(self.open(), topics, [*self.registry, *arguments])
+
+    def key_notation(self, topics: str, arguments: Sequence[Argument]) -> str:
+        return self.open().key_notation(topics, [*self.registry, *arguments])

@@ -6,16 +6,11 @@ use pyo3::prelude::*;
 
 use crate::error::Failure;
 
-/// Whether keys are written as JSON, in which a string has quotes.
-pub(crate) fn are_json(decoding: &Decoding) -> bool {
-    decoding.encoding(Side::Key).is_some_and(|it| it.text_format().is_none())
-}
-
 /// How keys are written. `kseek._keys.spellings` explains the names.
 pub(crate) fn notation(decoding: &Decoding) -> &'static str {
     match decoding.encoding(Side::Key) {
         Some(Encoding::Json) => "json",
-        _ if are_json(decoding) => "decoded",
+        Some(encoding) if encoding.text_format().is_none() => "decoded",
         _ if decoding.falls_back_on_registry(Side::Key) => "mixed",
         _ => "text",
     }

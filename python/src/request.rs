@@ -11,9 +11,9 @@ use kseek::{Isolation, Partitioner, Query};
 
 use crate::argument::Argument;
 use crate::call::Call;
+use crate::decoding;
 use crate::error::{Failure, Result};
 use crate::source::OpenSource;
-use crate::{decoding, keys};
 
 const ISOLATIONS: &[(&str, Isolation)] = &[
     ("read_committed", Isolation::ReadCommitted),
@@ -27,8 +27,7 @@ const PARTITIONERS: &[(&str, Partitioner)] = &[
 ];
 
 /// The arguments that are true or false.
-const SWITCHES: [&str; 14] = [
-    "bare_key",
+const SWITCHES: [&str; 13] = [
     "deleted",
     "json_keys",
     "lenient",
@@ -62,11 +61,14 @@ impl Request {
         let is_set = |name| switches.contains(name);
         let range = range(arguments)?;
         let mut query = query(arguments, &switches)?.cancel_on(call.cancel_flag.clone());
-        let mut options = decoding::no_options();
+        let mut options = decoding::no_options().scalar_keys_by_value();
         let mut builder =
             Search::builder(&open.settings, topics).source(&open.source).range(&range);
         for argument in arguments {
             (query, builder, options) = apply(query, builder, options, argument)?;
+        }
+        if named(arguments, "key").next().is_some() {
+            builder = builder.key_spelt(named(arguments, "key").map(Argument::bytes));
         }
         if is_set("table") {
             builder = builder.table();
@@ -98,12 +100,6 @@ impl Request {
             return Err(Failure::argument(
                 "bytes stand for a key as it is stored, but these keys are decoded; give the key as \
                  a record's `key` has it, or use key_format=\"string\" with no charset or key_window",
-            ));
-        }
-        if is_set("bare_key") && keys::are_json(decoding) {
-            return Err(Failure::argument(
-                "key: these keys are JSON, so give a number or a boolean as such, and a string in \
-                 quotes, as json.dumps writes it",
             ));
         }
         if let [(topic, partition), ..] =
@@ -206,7 +202,6 @@ fn apply<'a>(
         "wait" => builder = builder.wait(argument.parse_with(input::duration)?),
         "task" => builder = builder.task(argument.parse()?),
 
-        "key" => builder = builder.key(argument.bytes()),
         "key_prefix" => builder = builder.key_prefix(argument.bytes()),
         "header" | "has_header" => {
             builder = match argument.pair() {
@@ -221,7 +216,7 @@ fn apply<'a>(
         "where" => builder = field_equals(builder, Side::Value, argument)?,
         "key_where" => builder = field_equals(builder, Side::Key, argument)?,
 
-        "partitions" | "start" | "end" | "limit" | "fields" | "columns" => {}
+        "key" | "partitions" | "start" | "end" | "limit" | "fields" | "columns" => {}
         name if SWITCHES.contains(&name) => {}
         _ => options = decoding::apply(options, argument)?,
     }

@@ -41,9 +41,10 @@ impl Search {
         Ok(Self { request: ProcessLocal::new(Arc::new(request)), opening })
     }
 
-    fn get(&self, py: Python<'_>, keys: Vec<Vec<u8>>) -> PyResult<Records> {
+    /// Each key is a list of its spellings.
+    fn get(&self, py: Python<'_>, keys: Vec<Vec<Vec<u8>>>) -> PyResult<Records> {
         self.run(py, |request, call| {
-            let lookup = request.search.get(keys).map_err(Failure::in_arguments)?;
+            let lookup = request.search.get_spelt(keys).map_err(Failure::in_arguments)?;
             Records::new(call, lookup, KeyLookup::is_ready, request.decoding())
         })
     }

@@ -9,7 +9,9 @@ use pyo3::prelude::*;
 use crate::argument::Argument;
 use crate::call::Call;
 use crate::error::{Failure, Result};
+use crate::keys;
 use crate::process_local::ProcessLocal;
+use crate::request::Request;
 
 #[pyclass(frozen, module = "kseek._kseek")]
 pub(crate) struct Source(pub(crate) ProcessLocal<Arc<OpenSource>>);
@@ -35,6 +37,20 @@ impl Source {
         let open = self.0.get()?.clone();
         Call::default().run(py, move || {
             Ok(open.source.list_topics()?.iter().map(|topic| topic.name().into()).collect())
+        })
+    }
+
+    /// The notation of keys in a search with these arguments. It issues none of that search's warnings.
+    fn key_notation(
+        &self,
+        py: Python<'_>,
+        topics: String,
+        arguments: Vec<Argument>,
+    ) -> PyResult<&'static str> {
+        let open = self.0.get()?.clone();
+        Call::default().run(py, move || {
+            let request = Request::open(&open, &topics, &arguments, &Call::default())?;
+            Ok(keys::notation(request.search.decoding()))
         })
     }
 }

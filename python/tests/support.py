@@ -9,8 +9,11 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pyarrow as pa
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
+
+import kseek.spark
 
 ROOT = Path(__file__).resolve().parents[2]
 # Long enough for a machine that is heavily loaded.
@@ -35,6 +38,19 @@ def examples(broker, is_spark):
     page = (ROOT / "docs/python.md").read_text(encoding="utf-8").replace("localhost:9092", broker.address)
     blocks = [block.removeprefix("python") for block in page.split("```")[1::2] if block.startswith("python")]
     return [block for block in blocks if ("spark" in block) == is_spark]
+
+
+def read_without_spark(options, filters=()):
+    """Makes the calls that Spark would, and returns the rows that kseek gives it."""
+    source = kseek.spark.KseekDataSource(
+        {name: str(value) for name, value in options.items()} | {"push_filters": "true"}
+    )
+    reader = source.reader(source.schema())
+    assert reader.pushFilters(list(filters)) == list(filters)
+    batches = [batch for partition in reader.partitions() for batch in reader.read(partition)]
+    table = pa.Table.from_batches(batches, reader.target)
+    table.validate(full=True)
+    return table
 
 
 class Broker:

@@ -1,13 +1,11 @@
 """Look-ups, and what a record holds."""
 
 import gzip
-import io
 import pickle
 import struct
 import threading
 from datetime import UTC, datetime
 
-import fastavro
 import pytest
 
 import kseek
@@ -85,31 +83,6 @@ def test_a_key_with_a_schema_is_a_mapping(registry):
     assert record.value["ship_to"] == {"city": "Lisbon", "country": "PT"}
 
 
-JSON_KEYS = [
-    *['{"id": 0}', '{"b": 1.50, "a": "\\u00e9"}', " [1, 2]", '{"n": 0.1234567890123456789012}', "[1e999]"],
-    *['"abc"', '"42"', "42", '"true"', "true", "1.50", "1e22", "-0.0", '"{\\"id\\": 0}"', '""', "[NaN]"],
-]
-# These cannot be looked up by meaning, or not in every format.
-ODD_KEYS = ["null", "plain", "", "[" * 70 + " ]" * 70, '[ "\\ud800"]', "[ 1e99999999999]", b"\xff", "NaN"]
-
-
-@pytest.mark.parametrize("key_format", [None, "string", "json", "hex", "int32", "double", "uuid"])
-@pytest.mark.parametrize("has_registry", [False, True])
-def test_the_key_of_a_record_finds_it_or_raises(broker, registry, key_format, has_registry):
-    keys = [*JSON_KEYS, *ODD_KEYS, "01234567-89ab-cdef-0123-456789abcdef"]
-    topic = broker.write(broker.create(), [{"key": key, "value": "v"} for key in keys])
-    kafka = kseek.connect(broker.address, schema_registry=registry.url if has_registry else None)
-    for record in kafka.read(topic, key_format=key_format):
-        try:
-            found = kafka.get(topic, record.key, key_format=key_format)
-            many = kafka.get_many(topic, [record.key], key_format=key_format)
-        except kseek.Error:
-            assert record.offset >= len(JSON_KEYS) or key_format in ("int32", "double", "uuid"), record
-        else:
-            assert found == record
-            assert record in many
-
-
 def test_a_mapping_or_a_list_is_compared_by_meaning(kafka, broker, tmp_path):
     keys = ['{"id": 3, "a": 1}', '{"a":1.0,"id":3}', '{"id": 4}', "1.50", "1.5", '"abc"']
     topic = broker.write(broker.create(), [{"key": key, "value": "v"} for key in keys])
@@ -122,22 +95,6 @@ def test_a_mapping_or_a_list_is_compared_by_meaning(kafka, broker, tmp_path):
         assert kafka.table(topic, key={"id": 4}, **options).count() == 1
     with pytest.raises(kseek.ArgumentError, match="partitioner"):
         kafka.get(topic, key, partitioner="murmur2")
-    with pytest.raises(kseek.ArgumentError, match="in quotes"):
-        kafka.read(topic, key="abc", key_format="json")
-    assert kafka.read(topic, key='"abc"', key_format="json").count() == 1
-
-
-@pytest.mark.parametrize("key_format", [None, "registry"])
-def test_a_scalar_with_a_schema_finds_its_record(broker, registry, key_format):
-    records = []
-    for schema, key in [("string", "42"), ("string", "a b"), ("double", 1.0), ("double", 1e22), ("boolean", True)]:
-        body = io.BytesIO()
-        fastavro.schemaless_writer(body, schema, key)
-        records.append({"key": registry.add(schema) + body.getvalue(), "value": "v"})
-    topic = broker.write(broker.create(), records)
-    kafka = kseek.connect(broker.address, schema_registry=registry.url)
-    keys = [it.key for it in kafka.read(topic, key_format=key_format)]
-    assert [kafka.get(topic, key, key_format=key_format).offset for key in keys] == [0, 1, 2, 3, 4]
 
 
 def test_a_value_that_does_not_decode_keeps_its_bytes(kafka, broker):

@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from uuid import UUID
 
-import pyarrow as pa
 import pyspark
 import pytest
 from pyspark.sql import SparkSession, functions
@@ -19,7 +18,7 @@ from pyspark.sql.datasource import EqualTo, GreaterThan, In, LessThanOrEqual, No
 
 import kseek
 import kseek.spark
-from support import PATIENCE, ROOT, examples, wait_until
+from support import PATIENCE, ROOT, examples, read_without_spark, wait_until
 
 QUICK_JAVA = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
 SCHEMA = "id long, status string, city string, amount long, weight double, lines array<struct<sku string, count long>>"
@@ -166,6 +165,15 @@ def test_pushed_filters_and_columns_give_sparks_answer(reader, orders):
     assert rows.getNumPartitions() == 1
 
 
+def test_a_task_that_has_lost_records_says_what_to_do(reader, broker):
+    topic = broker.topic_of(*"abc")
+    frame = reader().load(topic)
+    broker.delete_records_before(topic, 1)
+    with pytest.raises(Exception, match="LogChangedError: .*retention.*`load` splits the read, so call it again"):
+        frame.count()
+    assert reader().load(topic).count() == 2
+
+
 def test_the_examples_run(spark, broker, orders):
     blocks = examples(broker, is_spark=True)
     assert blocks
@@ -190,19 +198,6 @@ def test_no_secret_is_in_a_plan_an_error_or_a_log(spark, broker, payments, regis
     logs = [path.read_text() for pattern in ["spark.log", "**/events_*", "**/stderr"] for path in folder.glob(pattern)]
     assert any("kseek" in log for log in logs)
     assert not any(secret in text for text in [*logs, *capfd.readouterr(), str(unknown.value), str(refused.value)])
-
-
-def read_without_spark(options, filters=()):
-    """Makes the calls that Spark would, and returns the rows that kseek gives it."""
-    source = kseek.spark.KseekDataSource(
-        {name: str(value) for name, value in options.items()} | {"push_filters": "true"}
-    )
-    reader = source.reader(source.schema())
-    assert reader.pushFilters(list(filters)) == list(filters)
-    batches = [batch for partition in reader.partitions() for batch in reader.read(partition)]
-    table = pa.Table.from_batches(batches, reader.target)
-    table.validate(full=True)
-    return table
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,9 @@ pub struct Decoder {
     /// Whether text keys that are JSON objects or arrays are compared by meaning with no fallback,
     /// as they always are with one.
     pub(super) compares_json_keys: bool,
+    /// Whether a key that the fallback decodes to a string or a number is named only by its value,
+    /// and not also as it is shown.
+    pub(super) names_scalars_by_value: bool,
     pub(super) memory: Arc<MemoryLimit>,
     /// The caller's own description of this decoder, which is saved in the indexes that it builds.
     pub(super) label: Arc<str>,
@@ -117,6 +120,7 @@ impl Decoder {
             charset: None,
             keeps_compressed: false,
             compares_json_keys: false,
+            names_scalars_by_value: false,
             memory: Arc::new(MemoryLimit::new(MEMORY_BYTES)),
             label: "".into(),
             setting_names: None,
@@ -184,6 +188,13 @@ impl Decoder {
     pub(crate) fn compare_json_keys(self) -> Self {
         let is_text = matches!(self.kind, DecoderKind::Format(Format::String));
         Self { compares_json_keys: is_text && self.fallback.is_none(), ..self }
+    }
+
+    /// Makes an automatic decoder name a decoded string or number only by its value. That takes names
+    /// away and adds none, so an index that was built without this can still be used.
+    #[cfg(feature = "search")]
+    pub(crate) fn scalar_keys_by_value(self) -> Self {
+        Self { names_scalars_by_value: true, ..self }
     }
 
     /// Makes this decoder use the [memory limit](Self::memory) of `other`, as if it were a clone.

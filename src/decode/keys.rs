@@ -63,7 +63,8 @@ impl Decoder {
     /// first, decimals are numbers, and Protobuf fields that are not stored are left out. The
     /// second adds those fields, with their defaults. The third also writes decimals as they are
     /// shown. With an [automatic](Self::auto) decoder, the first name of a decoded string is its
-    /// text without quotes, and the first name of a text key is that text.
+    /// text without quotes, and the first name of a text key is that text. A decoded number is then
+    /// also named as it is shown, such as `1.0`.
     ///
     /// Only the [first](Self::first_key_name) is the same under every version of a schema.
     ///
@@ -93,24 +94,35 @@ impl Decoder {
         }
         let mut names = KeyNames::default();
         self.add_names(record, &mut names)?;
-        Ok(names.iter().next().map(Vec::from))
+        let Some(first) = names.iter().next() else { return Ok(None) };
+        // A decoded string may hold JSON. Only the canonical form finds its other notations.
+        let mut canonical = Vec::new();
+        let has_canonical_form = self.write_canonical_text(first, &mut canonical)?;
+        Ok(Some(if has_canonical_form { canonical } else { first.into() }))
     }
 
     /// A filter that passes a record whose key has this [name](Self::name_key).
     pub fn key_is(&self, name: &[u8]) -> Filter {
-        if !self.matches_decoded() {
+        self.key_is_any(&[name.into()])
+    }
+
+    /// A filter that passes a record whose key has one of these names.
+    pub(crate) fn key_is_any(&self, names: &[Vec<u8>]) -> Filter {
+        if let [name] = names
+            && !self.matches_decoded()
+        {
             return Filter::key(name);
         }
         let decoder = self.clone();
-        let wanted = name.to_vec();
+        let wanted = names.to_vec();
         let filter = Filter::judge(move |record| {
             let mut has_name = false;
-            match decoder.key_names(record, |name| has_name |= name == wanted) {
+            match decoder.key_names(record, |name| has_name |= wanted.iter().any(|it| it == name)) {
                 Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
                 result => Ok(result.map(|()| Verdict::from(has_name))?),
             }
         });
-        let filter = filter.with_index_term(self.index_name("key"), name);
+        let filter = filter.with_any_index_term(self.index_name("key"), names);
         filter.on_key(true)
     }
 
@@ -146,14 +158,11 @@ impl Decoder {
                     content.content_decoder.visit(record, &content.bytes, tracker, &mut writer)?;
                     tracker.check()?;
                     let depends_on_style = writer.depends_on_style;
-                    if self.is_auto
-                        && let Ok(Ok(Node::String(text))) = str::from_utf8(json).map(Node::of)
-                    {
-                        self.add_text_names(text.as_bytes(), names)?;
+                    if self.is_auto {
+                        self.add_auto_names(json, names, tracker)?;
+                    } else {
+                        add_json_name(json, names, tracker)?;
                     }
-                    names
-                        .add(|out| write_json_name(json, out, tracker))
-                        .map_err(Error::undecodable)?;
                     if !depends_on_style {
                         break;
                     }
@@ -161,6 +170,29 @@ impl Decoder {
                 Ok(())
             })
         })
+    }
+
+    /// Adds the names of a key that an automatic decoder has decoded to `json`. A typed string or
+    /// number may as well be a text key, so [`name_key`](Self::name_key) leaves it as it is.
+    fn add_auto_names(
+        &self,
+        json: &[u8],
+        names: &mut KeyNames,
+        tracker: &MemoryTracker<'_>,
+    ) -> Result<()> {
+        let node = str::from_utf8(json).ok().and_then(|json| Node::of(json).ok());
+        if let Some(Node::String(text)) = &node {
+            self.add_text_names(text.as_bytes(), names)?;
+            if self.names_scalars_by_value {
+                return Ok(());
+            }
+        }
+        add_json_name(json, names, tracker)?;
+        let is_number = matches!(node, Some(Node::Number(_)));
+        if is_number && !self.names_scalars_by_value && names.iter().all(|name| name != json) {
+            names.add(|out| out.extend_from_slice(json));
+        }
+        Ok(())
     }
 
     /// Adds the names of a key that is text.
@@ -244,6 +276,10 @@ impl Decoder {
 fn is_binary(bytes: &[u8]) -> bool {
     let is_control = |character: char| character.is_control() && !character.is_whitespace();
     str::from_utf8(bytes).ok().is_none_or(|text| text.contains(is_control))
+}
+
+fn add_json_name(json: &[u8], names: &mut KeyNames, tracker: &MemoryTracker<'_>) -> Result<()> {
+    names.add(|out| write_json_name(json, out, tracker)).map_err(Error::undecodable)
 }
 
 /// Appends the name of a key that is valid JSON: its canonical form without null members.

@@ -44,7 +44,8 @@ pub struct SearchBuilder<'a> {
     range: OffsetRange,
     isolation: Option<Isolation>,
     options: DecodingOptions,
-    key: Option<Vec<u8>>,
+    /// The typed spellings of the key to filter on.
+    key: Option<Vec<Vec<u8>>>,
     conditions: Vec<Condition>,
     /// Whether only each key's latest record is searched.
     is_table: bool,
@@ -196,8 +197,14 @@ impl<'a> SearchBuilder<'a> {
 
     /// Keeps the records with this key. Write it as it is shown after decoding, such as `42` for an
     /// int64 key.
-    pub fn key(mut self, typed: impl AsRef<[u8]>) -> Self {
-        self.key = Some(typed.as_ref().into());
+    pub fn key(self, typed: impl AsRef<[u8]>) -> Self {
+        self.key_spelt([typed])
+    }
+
+    /// Like [`key`](Self::key), for a key that may be spelt in any of these ways, such as `"42"` or
+    /// `42`. A partitioner can hash only one.
+    pub fn key_spelt(mut self, spellings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        self.key = Some(spellings.into_iter().map(|it| it.as_ref().into()).collect());
         self
     }
 
@@ -288,11 +295,8 @@ impl<'a> SearchBuilder<'a> {
         }
         let probe = Probe::new(self.settings, self.source, self.topics, &query);
         let decoding = self.resolve_decoding(&probe)?;
-        // `name_key` converts the typed key to its name.
-        let mut key_name = None;
-        if let Some(typed) = &self.key {
-            decoding.name_key(typed, key_name.insert(Vec::new()))?;
-        }
+        let names_of = |spellings: &Vec<_>| decoding.name_spellings(spellings);
+        let mut key_names = self.key.as_ref().map(names_of).transpose()?.unwrap_or_default();
         self.conditions.sort_by_key(Condition::cost);
         let filters = condition::filters(&self.conditions, &decoding, &self.options)?;
 
@@ -304,14 +308,17 @@ impl<'a> SearchBuilder<'a> {
         }
         let key_decoder = decoding.decoder(Side::Key);
         query = query.decode_keys(key_decoder);
-        if let Some(name) = &mut key_name {
+        if !key_names.is_empty() {
             // This may read a record, to get a name that matches under every version of the schema.
             if decoding.may_have_schema(Side::Key) {
-                probe.resolve_key_name(key_decoder, name)?;
+                for name in &mut key_names {
+                    probe.resolve_key_name(key_decoder, name)?;
+                }
             }
-            let mut filter = key_decoder.key_is(&*name);
-            if key_decoder.matches_decoded() {
-                let test = format!("decoded key {}", name.escape_ascii());
+            let mut filter = key_decoder.key_is_any(&key_names);
+            if filter.only_key().is_none() {
+                let tests = key_names.iter().map(|it| format!("decoded key {}", it.escape_ascii()));
+                let test = Vec::from_iter(tests).join(" or ");
                 filter = filter.named(&decoding.filter_name(&test, &self.options));
             }
             query = query.filter(filter);
@@ -319,7 +326,7 @@ impl<'a> SearchBuilder<'a> {
         for filter in filters {
             query = query.filter(filter);
         }
-        self.connect(query, decoding, key_name)
+        self.connect(query, decoding, key_names)
     }
 
     fn resolve_decoding(&self, probe: &Probe<'_>) -> Result<Decoding> {
@@ -344,7 +351,7 @@ impl<'a> SearchBuilder<'a> {
         self,
         mut query: Query,
         decoding: Decoding,
-        key_name: Option<Vec<u8>>,
+        key_names: Vec<Vec<u8>>,
     ) -> Result<Search> {
         for warning in self.settings.warnings() {
             self.observer.emit(SearchEvent::Warning(warning));
@@ -384,8 +391,8 @@ impl<'a> SearchBuilder<'a> {
             decoding,
             query,
             partitioner: self.partitioner,
-            key_name,
-            typed_key: self.key.or(key_prefix),
+            key_names,
+            typed_key: self.key.into_iter().flatten().next().or(key_prefix),
             repeat: repeat.into(),
             task: self.task,
             observer: self.observer,

@@ -49,8 +49,8 @@ use crate::summary::Summary;
 /// | `diff` | [`diff`](Self::diff) |
 /// | `save` | [`save`](Self::save) |
 ///
-/// A search with a partitioner needs a key to hash. Every method that reads matches, except `get`
-/// and `get_with_file`, then fails without a [key filter](super::SearchBuilder::key).
+/// A search with a partitioner needs a key to hash. Every method that reads matches, except the
+/// look-ups, then fails without a [key filter](super::SearchBuilder::key).
 #[derive(Clone, Debug)]
 pub struct Search {
     pub(super) runner: Arc<QueryRunner>,
@@ -72,7 +72,21 @@ impl Search {
     ///
     /// If there is no key, a key does not fit the keys' encoding, or the query's limit is 0.
     pub fn get(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<KeyLookup> {
-        self.look_up(&Vec::from_iter(keys), None)
+        self.look_up(KeyList::new(&Vec::from_iter(keys), None, self.decoding())?)
+    }
+
+    /// Like [`get`](Self::get), for keys that may each be spelt in several ways, such as `"42"` or
+    /// `42`. It yields the records of every spelling. A key is absent, and is
+    /// [waited](super::SearchBuilder::wait) for, only while none of its spellings has a record.
+    ///
+    /// # Errors
+    ///
+    /// As for `get`, and if a key has no spelling.
+    pub fn get_spelt<S: AsRef<[u8]>>(
+        &self,
+        keys: impl IntoIterator<Item = impl AsRef<[S]>>,
+    ) -> Result<KeyLookup> {
+        self.look_up(KeyList::of_spellings(keys, self.decoding())?)
     }
 
     /// Like [`get`](Self::get), for `keys` and then the keys in a file.
@@ -87,11 +101,10 @@ impl Search {
         keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
         file: KeyFile,
     ) -> Result<KeyLookup> {
-        self.look_up(&Vec::from_iter(keys), Some(file))
+        self.look_up(KeyList::new(&Vec::from_iter(keys), Some(file), self.decoding())?)
     }
 
-    fn look_up(&self, typed: &[impl AsRef<[u8]>], file: Option<KeyFile>) -> Result<KeyLookup> {
-        let keys = KeyList::new(typed, file, self.decoding())?;
+    fn look_up(&self, keys: KeyList) -> Result<KeyLookup> {
         KeyLookup::start(&self.runner, keys, self.order_field.as_ref(), self.wait)
     }
 

@@ -32,8 +32,9 @@ pub(super) struct QueryRunner {
     pub(super) query: Query,
     /// The partitioner is not in `query`, since it is valid only together with keys.
     pub(super) partitioner: Option<Partitioner>,
-    /// The key that the search filters on, in the form in which a query compares keys.
-    pub(super) key_name: Option<Vec<u8>>,
+    /// Each spelling of the key that the search filters on, in the form in which a query compares
+    /// keys.
+    pub(super) key_names: Vec<Vec<u8>>,
     /// The filter's key as the user wrote it, or else the key prefix that the search filters on.
     pub(super) typed_key: Option<Vec<u8>>,
     /// Set once the search's ends have been fixed.
@@ -62,11 +63,12 @@ impl QueryRunner {
         if let Some(repeat) = self.repeat.get() {
             repeat.apply_to(&mut query);
         }
-        match (self.partitioner, &self.key_name) {
+        match (self.partitioner, &self.key_names[..]) {
             (None, _) => Ok(query),
-            (Some(partitioner), Some(key)) => Ok(query.key(key).partitioner(partitioner)),
-            (Some(_), None) => Err(Error::new("a partitioner needs a key to hash")
+            (Some(partitioner), [key]) => Ok(query.key(key).partitioner(partitioner)),
+            (Some(_), []) => Err(Error::new("a partitioner needs a key to hash")
                 .with_kind(ErrorKind::PartitionerWithoutKey)),
+            (Some(_), _) => Err(Error::new("a partitioner can hash only one spelling of a key")),
         }
     }
 

@@ -1,12 +1,16 @@
 """Turns Spark's options, which are all text, into the arguments of `connect`, `read` and `table`."""
 
+import ast
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from .._errors import ArgumentError
+from .._keys import AnyOf
 from .._options import ConnectOptions
+from .._record import exact_number
 
 SECRETS = {"schema_registry_user", "schema_registry_token"}
 # These may have a login before an `@`.
@@ -46,6 +50,8 @@ def parse(options: Mapping[str, str]) -> Options:
     is_table, is_compacted, pushes_filters = (pop_switch(rest, it) for it in ("table", "compacted", "push_filters"))
 
     arguments = {name: value(name, text) for name, text in rest.items()}
+    if "key" in rest:
+        arguments["key"] = key(rest["key"], rest.get("key_format"))
     connect = {name: arguments.pop(name) for name in rest if name in {"brokers", *ConnectOptions.__annotations__}}
     count = None if tasks is None else int(tasks)
     return Options(topics[0], connect, arguments, is_table, count, is_compacted, pushes_filters)
@@ -68,3 +74,32 @@ def value(name: str, text: str) -> object:
         except ValueError as error:
             raise ArgumentError(f"{name}: {error}") from None
     return text
+
+
+def key(text: str, key_format: str | None) -> object:
+    """The keys that Spark would turn into this text. A mapping or a list has to be JSON."""
+    try:
+        parsed = json.loads(text, parse_float=exact_number)
+    except (ValueError, ArithmeticError, RecursionError):
+        if is_repr(text):
+            raise ArgumentError(
+                "key: this is Python's notation; give a mapping or a list as JSON, and bytes in "
+                "hexadecimal with key_format=hex, which also finds a key that is this very text"
+            ) from None
+        return text
+    # Any other format either takes the text as JSON by itself, or has no mappings.
+    if key_format is not None and key_format.lower() != "json":
+        return text
+    is_number = isinstance(parsed, int | float | Decimal) and str(parsed) == text
+    return AnyOf([text, parsed]) if is_number or isinstance(parsed, dict | list) else text
+
+
+def is_repr(text: str) -> bool:
+    """Whether this is what `str` makes of a record's key that is bytes, a mapping or a list."""
+    if not text.startswith(("{", "[", "b'", 'b"')):
+        return False
+    try:
+        nodes = ast.walk(ast.parse(text, mode="eval"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return all(it.id in ("Decimal", "nan", "inf") for it in nodes if isinstance(it, ast.Name))

@@ -27,6 +27,7 @@ pub struct DecodingOptions {
     pub(super) memory: Option<usize>,
     pub(super) keep_compressed: bool,
     pub(super) compare_json_keys: bool,
+    pub(super) scalar_keys_by_value: bool,
     pub(super) local_time: bool,
     /// The front end's name for each setting, for error messages.
     pub(super) names: Option<fn(Side, Setting) -> Option<String>>,
@@ -181,6 +182,14 @@ impl DecodingOptions {
     /// Such a search takes no partitioner, and uses no index of the stored keys.
     pub fn compare_json_keys(mut self) -> Self {
         self.compare_json_keys = true;
+        self
+    }
+
+    /// Where keys have no format, finds a string or a number that a registry decodes only by its
+    /// value, and not also as it is shown. Otherwise the key `"a"` stands both for the string `a` and
+    /// for a string with those quotes in it, and `1.0` for both that text and the number 1.
+    pub fn scalar_keys_by_value(mut self) -> Self {
+        self.scalar_keys_by_value = true;
         self
     }
 

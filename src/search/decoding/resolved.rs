@@ -62,6 +62,9 @@ impl Decoding {
         if options.compare_json_keys {
             keys = keys.compare_json_keys();
         }
+        if options.scalar_keys_by_value {
+            keys = keys.scalar_keys_by_value();
+        }
         if options.keep_compressed {
             values = values.keep_compressed();
         }
@@ -203,6 +206,18 @@ impl Decoding {
                     .with_hint(r#"type a key as kseek shows it, such as '{"id":42}' or '"text"'"#),
             }
         })
+    }
+
+    /// The names of a typed key's spellings, in the same order. There must be at least one.
+    pub(crate) fn name_spellings(&self, spellings: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>> {
+        if spellings.is_empty() {
+            return Err(Error::new("a key needs at least one spelling"));
+        }
+        let name_of = |typed: &[u8]| {
+            let mut name = Vec::new();
+            self.name_key(typed, &mut name).map(|()| name)
+        };
+        spellings.iter().map(|it| name_of(it.as_ref())).collect()
     }
 }
 

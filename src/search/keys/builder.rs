@@ -73,6 +73,21 @@ impl KeyList {
         keys.file.has_lost_digits = zeros == digits_at_risk && zeros >= LOST_DIGITS;
         Ok(keys)
     }
+
+    /// Reads typed keys that each come with their spellings. All of those are part of the answer.
+    pub(crate) fn of_spellings<S: AsRef<[u8]>>(
+        keys: impl IntoIterator<Item = impl AsRef<[S]>>,
+        decoding: &Decoding,
+    ) -> Result<Self> {
+        let mut builder = KeyListBuilder::new(decoding);
+        for key in keys {
+            match key.as_ref() {
+                [only] => builder.add_exact(only.as_ref(), 0)?,
+                spellings => builder.add_spellings(spellings)?,
+            }
+        }
+        Ok(builder.keys)
+    }
 }
 
 struct KeyListBuilder<'a> {
@@ -192,6 +207,19 @@ impl<'a> KeyListBuilder<'a> {
             spellings.push(LineSpelling { index: index as u32, guess: spelling.guess });
         }
         self.keys.add_ambiguous_line(line, position, &spellings, is_optional);
+        Ok(())
+    }
+
+    /// Adds a typed key with several spellings, as an ambiguous line whose number is 0.
+    fn add_spellings(&mut self, typed: &[impl AsRef<[u8]>]) -> Result<()> {
+        let position = self.keys.len();
+        let mut spellings = Vec::new();
+        for (typed, name) in typed.iter().zip(&self.decoding.name_spellings(typed)?) {
+            let index =
+                self.keys.insert(Key { typed: typed.as_ref(), name }, KeyRole::Literal, 0)?;
+            spellings.push(LineSpelling { index: index as u32, guess: None });
+        }
+        self.keys.add_ambiguous_line(0, position, &spellings, false);
         Ok(())
     }
 

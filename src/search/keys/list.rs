@@ -33,8 +33,8 @@ pub(crate) struct KeyList {
 pub(super) enum KeyRole {
     /// It is a typed key, or a line's only spelling. It is either found or absent.
     Asked,
-    /// It is an ambiguous line exactly as written. If it is found, its records are part of the
-    /// answer.
+    /// It is an ambiguous line exactly as written, or one of several spellings that were typed. If
+    /// it is found, its records are part of the answer.
     Literal,
     /// It is a cleaned spelling. It is used only if the line's more literal spellings are not
     /// found.
@@ -45,7 +45,7 @@ pub(super) enum KeyRole {
 
 /// A line that may stand for several keys.
 pub(super) struct AmbiguousLine {
-    /// The line's number in the file, from 1.
+    /// The line's number in the file, from 1. It is 0 for a key that was typed in several spellings.
     pub(super) number: u32,
     /// How many keys were in the list before this line was added.
     pub(super) position: u32,

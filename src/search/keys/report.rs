@@ -63,7 +63,8 @@ impl KeyReport {
         report
     }
 
-    /// How many distinct keys were asked for. Several spellings of one line count as one.
+    /// How many distinct keys were asked for. Several spellings of one line count as one. Typed
+    /// spellings of one key count as many as were found, or as one if none was.
     pub fn asked(&self) -> usize {
         self.asked
     }
@@ -106,7 +107,7 @@ impl KeyReport {
         let location = || keys.file_and_line(line.number);
         match found {
             Some(found @ LineSpelling { guess: None, index }) => {
-                if *index != literal.index && self.respelling.is_none() {
+                if *index != literal.index && line.number > 0 && self.respelling.is_none() {
                     let literal = quoted(literal);
                     let found = quoted(found);
                     self.respelling =
