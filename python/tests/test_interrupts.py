@@ -34,6 +34,9 @@ try:
         # A reader may raise its own error first. A pending interrupt is raised here.
         time.sleep(0.01)
 except BaseException as error:
+    # If DuckDB sees the signal first, it raises this in place of Python's exception.
+    if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+        error = KeyboardInterrupt()
     while error and not isinstance(error, KeyboardInterrupt):
         error = error.__cause__ or error.__context__
     print(type(error).__name__)
