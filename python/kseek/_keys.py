@@ -10,6 +10,8 @@ from uuid import UUID
 from . import _kseek
 from ._errors import ArgumentError
 
+Number = int | float | Decimal
+
 
 @dataclass
 class AnyOf:
@@ -62,14 +64,18 @@ def spellings(key: object, notation: str) -> list[bytes]:
     The notation of the topic's keys is `text`, `json` (which may have plain text among it),
     `decoded` (always JSON), or `mixed` (text, or what a registry decodes).
     """
-    return list(dict.fromkeys(text for it in meanings(key) for text in spellings_of_one(it, notation)))
+    keys = meanings(key)
+    if isinstance(key, AnyOf) and notation == "text":
+        # Text has no numbers, so `1.10` does not stand for `1.1`.
+        keys = [it for it in keys if not isinstance(it, Number)]
+    return list(dict.fromkeys(text for it in keys for text in spellings_of_one(it, notation)))
 
 
 def spellings_of_one(key: object, notation: str) -> list[bytes]:
     text = key_text(key)
     if notation == "text":
         return [text]
-    if isinstance(key, int | float | Decimal):
+    if isinstance(key, Number):
         number = _kseek.canonical_key(json_text(key).encode())
         return [number, text] if notation == "mixed" else [number]
     if not isinstance(key, str | UUID):

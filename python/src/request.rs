@@ -68,7 +68,7 @@ impl Request {
             (query, builder, options) = apply(query, builder, options, argument)?;
         }
         if named(arguments, "key").next().is_some() {
-            builder = builder.key_spelt(named(arguments, "key").map(Argument::bytes));
+            builder = builder.key_any_of(named(arguments, "key").map(Argument::bytes));
         }
         if is_set("table") {
             builder = builder.table();

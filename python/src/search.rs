@@ -44,7 +44,7 @@ impl Search {
     /// Each key is a list of its spellings.
     fn get(&self, py: Python<'_>, keys: Vec<Vec<Vec<u8>>>) -> PyResult<Records> {
         self.run(py, |request, call| {
-            let lookup = request.search.get_spelt(keys).map_err(Failure::in_arguments)?;
+            let lookup = request.search.get_any_of(keys).map_err(Failure::in_arguments)?;
             Records::new(call, lookup, KeyLookup::is_ready, request.decoding())
         })
     }

@@ -6,11 +6,16 @@ import json
 import pickle
 import struct
 import threading
+from collections import OrderedDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from http import HTTPStatus
+from uuid import UUID
 
 import fastavro
 import pytest
+from pyspark.sql import Row
 from pyspark.sql.utils import to_str
 
 import kseek
@@ -34,16 +39,25 @@ MSGPACK_KEYS = [
 
 def avro_keys(registry):
     record = {"type": "record", "name": "Key", "fields": [{"name": "id", "type": "long"}]}
-    decimal = {"type": "fixed", "name": "Price", "size": 4, "logicalType": "decimal", "precision": 9, "scale": 2}
-    keys = []
-    for schema, values in [
+    return encode(
+        registry,
         ("string", [*STRINGS, '{"a":2}', '{ "a":2 }']),
         ("double", [1.0, 2.5, 1e22, 100.0]),
         ("long", [42, 10**18, 2**53 + 1]),
         ("boolean", [True]),
-        (decimal, [Decimal("12.50")]),
+        (price(2), [Decimal("12.50")]),
         (record, [{"id": 0}]),
-    ]:
+    )
+
+
+def price(scale):
+    return {"type": "fixed", "name": "Price", "size": 4, "logicalType": "decimal", "precision": 9, "scale": scale}
+
+
+def encode(registry, *groups):
+    """Each group is an Avro schema and its values."""
+    keys = []
+    for schema, values in groups:
         prefix = registry.add(schema)
         for value in values:
             fastavro.schemaless_writer(body := io.BytesIO(), schema, value)
@@ -67,6 +81,7 @@ def check(broker, registry, keys, key_format, has_registry, may_raise=False):
     kafka = kseek.connect(**source)
     records, table = list(kafka.read(topic, **options)), offsets(kafka.table(topic, **options, lenient=True))
     assert len(records) == len(keys)
+    is_match = is_identical if key_format in ("json", "msgpack", "registry") else is_same
 
     def in_spark(text):
         rows = read_without_spark({**source, **options, "topic": topic, "key": text, "raw": True})
@@ -95,7 +110,7 @@ def check(broker, registry, keys, key_format, has_registry, may_raise=False):
 
         for wait in [None, "3m"]:
             for found in attempt(lambda wait=wait: [kafka.get(topic, key, wait=wait, **options)]) or []:
-                assert found == record or (found.offset > record.offset and is_same(found.key, key)), record
+                assert found == record or (found.offset > record.offset and is_match(found.key, key)), record
 
         # An option is text, so it cannot tell a number from a string, and may match both.
         is_composite = isinstance(key, dict | list)
@@ -113,6 +128,10 @@ def check(broker, registry, keys, key_format, has_registry, may_raise=False):
         return list(pool.map(lambda record: attempt(lambda: check_one(record)), records))
 
 
+def is_identical(first, second):
+    return type(first) is type(second) and first == second
+
+
 def is_same(first, second):
     """Whether two keys are equal, if text that is JSON is taken for the object or number that it spells."""
 
@@ -122,7 +141,8 @@ def is_same(first, second):
         except ValueError:
             return key
 
-    return meaning(first) == meaning(second)
+    first, second = meaning(first), meaning(second)
+    return first == second and isinstance(first, bool) == isinstance(second, bool)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +175,7 @@ def test_the_key_of_a_record_finds_it_in_doubles(broker, registry):
 
 
 @pytest.mark.filterwarnings("ignore::kseek.Note")
-@pytest.mark.parametrize("key_format", [None, "string", "json", "int32", "double", "uuid"])
+@pytest.mark.parametrize("key_format", [None, "string", "json", "hex", "int32", "double", "uuid"])
 @pytest.mark.parametrize("has_registry", [False, True])
 def test_an_odd_key_finds_its_record_or_raises(broker, registry, key_format, has_registry):
     keys = [*ODD_KEYS, '"plain"', "1234", DOUBLES[-1], "01234567-89ab-cdef-0123-456789abcdef", "0123456789abcdef"]
@@ -178,9 +198,44 @@ def test_sparks_key_is_json_and_not_pythons_notation(broker):
     options = {"brokers": broker.address, "topic": topic}
     for key, offset in [('{"a":1.0}', 0), (1.1, 1), ("1.10", 2)]:
         assert read_without_spark(options | {"key": key})["offset"].to_pylist() == [offset]
-    for key in [{"a": 1}, [Decimal(1)], b"1.1"]:
+    for key in [
+        *[{"a": 1}, {1: -2}, [Decimal(1)], [None], (1, "a"), (1,), Row(id=1), [float("-inf")], [HTTPStatus.OK]],
+        *[{"id": UUID(int=1)}, {"d": date(2026, 1, 2)}, [datetime(2026, 1, 2, tzinfo=UTC)]],
+        *[OrderedDict(a=1), defaultdict(int, a=1), b"1.1", b"<'>", bytearray(b"x"), memoryview(b"x")],
+    ]:
         with pytest.raises(kseek.ArgumentError, match="Python's notation"):
             read_without_spark(options | {"key": key})
+
+
+def test_sparks_key_may_be_text_in_brackets(broker):
+    keys = ["[INFO]", "[a.b]", "{user}", "{user}:1", "(1)", "(a, b)", "(555) 123", "Order(id=1)", "f(1)", "NaN"]
+    topic = broker.write(broker.create(), [{"key": key, "value": "v"} for key in keys])
+    for offset, key in enumerate(keys):
+        rows = read_without_spark({"brokers": broker.address, "topic": topic, "key": key})
+        assert rows["offset"].to_pylist() == [offset]
+
+
+def test_sparks_key_is_a_decoded_number_in_any_notation(broker, registry):
+    keys = [*encode(registry, ("double", [1e-7, 1.5, 100.0])), "1.50"]
+    topic = broker.write(broker.create(), [{"key": key, "value": "v"} for key in keys])
+    options = {"brokers": broker.address, "schema_registry": registry.url, "topic": topic, "raw": True}
+    for key, expected in [("1e-7", [0]), ("1e-07", [0]), ("1.50", [1, 3]), ("1.5", [1]), ("1E2", [2]), ("2.0", [])]:
+        assert read_without_spark(options | {"key": key})["offset"].to_pylist() == expected, key
+
+
+def test_a_number_as_it_is_shown_is_found_under_every_schema(broker, registry, tmp_path):
+    prices = [(price(1), [Decimal("12.5")]), (price(2), [Decimal("12.50")])]
+    keys = [*encode(registry, ("long", [1]), ("double", [1.0]), *prices), "2.0", *encode(registry, ("double", [2.0]))]
+    topic = broker.write(broker.create(), [{"key": key, "value": "v"} for key in keys])
+    flags = ["-b", broker.address, "--schema-registry", registry.url, "--index-dir", tmp_path]
+    kafka = kseek.connect(broker.address, schema_registry=registry.url)
+    for _ in ["a scan", "an index"]:
+        for key, expected in [("1.0", b"01"), ("12.50", b"23"), ("2.0", b"45")]:
+            assert command("read", topic, "--key", key, *flags, "--format", "%o") == expected
+        assert command("get", topic, "1.0", "--limit", 9, *flags, "--format", "%o") == b"10"
+        assert offsets(kafka.read(topic, key="12.50", index_dir=tmp_path)) == [2, 3]
+        assert offsets(kafka.get_many(topic, ["12.50"], limit=9, index_dir=tmp_path)) == [2, 3]
+        command("index", topic, *flags)
 
 
 def test_any_spelling_of_each_key_ends_a_wait(kafka, broker):

@@ -191,7 +191,7 @@ impl Decoder {
     }
 
     /// Makes an automatic decoder name a decoded string or number only by its value. That takes names
-    /// away and adds none, so an index that was built without this can still be used.
+    /// away and adds none, so one [index](Self::key_indexer) serves with and without this.
     #[cfg(feature = "search")]
     pub(crate) fn scalar_keys_by_value(self) -> Self {
         Self { names_scalars_by_value: true, ..self }

@@ -143,8 +143,10 @@ impl Decoder {
         if !self.matches_decoded() {
             return Indexer::key();
         }
-        let name = self.index_name("key");
-        let decoder = self.clone();
+        let name = self.key_index();
+        let mut decoder = self.clone();
+        // The index serves searches with and without this setting, so it needs every name.
+        decoder.names_scalars_by_value = false;
         Indexer::custom(&name.name, &name.settings, move |record, terms| {
             match decoder.key_names(record, |name| terms.add(name)) {
                 Err(error) if error.is_undecodable() => terms.add_any(),

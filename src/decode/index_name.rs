@@ -25,6 +25,9 @@ const VERSION: u32 = 1;
 /// type](Decoder::may_have_logical_type), so that raising it leaves other indexes usable.
 const LOGICAL_TYPE_VERSION: &str = "typed 2 ";
 
+/// Like [`VERSION`], but hashed only for the index on keys that a fallback may decode.
+const FALLBACK_KEY_VERSION: &str = "keys 2 ";
+
 impl Decoder {
     /// Lets `filter` use this decoder's index on the field at `pointer`. The filter must pass only
     /// records in which that field equals `text`.
@@ -35,23 +38,26 @@ impl Decoder {
         })
     }
 
-    /// The full name of an index: `name`, with the hash of this decoder's settings and its label.
-    pub(super) fn index_name(&self, name: &str) -> IndexName {
-        self.index_name_with(name, self.fingerprint())
-    }
-
-    fn index_name_with(&self, name: &str, fingerprint: u64) -> IndexName {
-        let settings = format!("{fingerprint:016x} {}", self.label);
-        IndexName { name: name.into(), settings: settings.into() }
+    /// The full name of this decoder's index on keys.
+    pub(super) fn key_index(&self) -> IndexName {
+        self.index_name("key", self.fallback.is_some().then_some(FALLBACK_KEY_VERSION))
     }
 
     /// The full name of this decoder's index on a field.
     pub(super) fn field_index(&self, pointer: &Pointer) -> IndexName {
+        let name = Field::Within(self.side(), pointer.clone()).to_string();
+        self.index_name(&name, self.may_have_logical_type(pointer).then_some(LOGICAL_TYPE_VERSION))
+    }
+
+    /// The full name of an index: `name`, with this decoder's label and a hash of its settings and
+    /// of the index's own version, if it has one.
+    fn index_name(&self, name: &str, version: Option<&str>) -> IndexName {
         let mut fingerprint = self.fingerprint();
-        if self.may_have_logical_type(pointer) {
-            fingerprint = xxh3_64(format!("{LOGICAL_TYPE_VERSION}{fingerprint}").as_bytes());
+        if let Some(version) = version {
+            fingerprint = xxh3_64(format!("{version}{fingerprint}").as_bytes());
         }
-        self.index_name_with(&Field::Within(self.side(), pointer.clone()).to_string(), fingerprint)
+        let settings = format!("{fingerprint:016x} {}", self.label);
+        IndexName { name: name.into(), settings: settings.into() }
     }
 
     /// Whether the field may have a logical type: a time that a schema or MessagePack marks as

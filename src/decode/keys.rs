@@ -66,7 +66,8 @@ impl Decoder {
     /// text without quotes, and the first name of a text key is that text. A decoded number is then
     /// also named as it is shown, such as `1.0`.
     ///
-    /// Only the [first](Self::first_key_name) is the same under every version of a schema.
+    /// Only the name that [`first_key_name`](Self::first_key_name) gives is sure to find the key
+    /// under every version of a schema.
     ///
     /// # Errors
     ///
@@ -81,9 +82,11 @@ impl Decoder {
     }
 
     /// The name that finds the record's key under every version of its schema, or `None` if the key
-    /// is null or is not decoded. If a look-up has found the record by another name, look this name
-    /// up too, since a record with the same key under another version of the schema may have only
-    /// this one.
+    /// is null or is not decoded. It is the first of the key's [names](Self::key_names), or the
+    /// canonical form of that name if it is text that is compared as JSON.
+    ///
+    /// If a look-up has found the record by another name, look this name up too, since a record
+    /// with the same key under another version of the schema may have only this one.
     ///
     /// # Errors
     ///
@@ -99,6 +102,21 @@ impl Decoder {
         let mut canonical = Vec::new();
         let has_canonical_form = self.write_canonical_text(first, &mut canonical)?;
         Ok(Some(if has_canonical_form { canonical } else { first.into() }))
+    }
+
+    /// Whether a key that has this name may have another [first name](Self::first_key_name). Only
+    /// JSON can, and of numbers only those that are not in canonical form, such as `1.0`.
+    #[cfg(feature = "search")]
+    pub(crate) fn may_have_other_first_name(&self, name: &[u8]) -> Result<bool> {
+        if matches!(name, [b'{' | b'[' | b'"', ..]) {
+            return Ok(true);
+        }
+        let mut canonical = Vec::new();
+        self.with_memory_limit(|tracker| {
+            Ok(json::is_valid(name)
+                && write_json_name(name, &mut canonical, tracker).is_ok()
+                && canonical != name)
+        })
     }
 
     /// A filter that passes a record whose key has this [name](Self::name_key).
@@ -122,7 +140,7 @@ impl Decoder {
                 result => Ok(result.map(|()| Verdict::from(has_name))?),
             }
         });
-        let filter = filter.with_any_index_term(self.index_name("key"), names);
+        let filter = filter.with_any_index_term(self.key_index(), names);
         filter.on_key(true)
     }
 
@@ -306,7 +324,7 @@ impl Query {
         let naming = decoder.matches_decoded().then(|| {
             let decoder = decoder.clone();
             Arc::new(KeyNamer {
-                index: decoder.index_name("key"),
+                index: decoder.key_index(),
                 rule: Box::new(move |record, names| match decoder.add_names(record, names) {
                     Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
                     result => Ok(result.map(|()| Verdict::Pass)?),

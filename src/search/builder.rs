@@ -198,12 +198,12 @@ impl<'a> SearchBuilder<'a> {
     /// Keeps the records with this key. Write it as it is shown after decoding, such as `42` for an
     /// int64 key.
     pub fn key(self, typed: impl AsRef<[u8]>) -> Self {
-        self.key_spelt([typed])
+        self.key_any_of([typed])
     }
 
-    /// Like [`key`](Self::key), for a key that may be spelt in any of these ways, such as `"42"` or
+    /// Like [`key`](Self::key), for a key that may be written in any of these ways, such as `"42"` or
     /// `42`. A partitioner can hash only one.
-    pub fn key_spelt(mut self, spellings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+    pub fn key_any_of(mut self, spellings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         self.key = Some(spellings.into_iter().map(|it| it.as_ref().into()).collect());
         self
     }
@@ -311,13 +311,12 @@ impl<'a> SearchBuilder<'a> {
         if !key_names.is_empty() {
             // This may read a record, to get a name that matches under every version of the schema.
             if decoding.may_have_schema(Side::Key) {
-                for name in &mut key_names {
-                    probe.resolve_key_name(key_decoder, name)?;
-                }
+                probe.add_first_names(key_decoder, &mut key_names)?;
             }
             let mut filter = key_decoder.key_is_any(&key_names);
             if filter.only_key().is_none() {
-                let tests = key_names.iter().map(|it| format!("decoded key {}", it.escape_ascii()));
+                let kind = if key_decoder.matches_decoded() { "decoded key" } else { "key" };
+                let tests = key_names.iter().map(|it| format!("{kind} {}", it.escape_ascii()));
                 let test = Vec::from_iter(tests).join(" or ");
                 filter = filter.named(&decoding.filter_name(&test, &self.options));
             }

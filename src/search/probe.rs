@@ -77,19 +77,22 @@ impl<'a> Probe<'a> {
         self.has_missed_schema_id.load(Relaxed)
     }
 
-    /// Replaces the name of a key that the user gave by the name that finds the key under every
-    /// version of its schema. This reads the key's latest record, and changes nothing if there is
-    /// none. Only a JSON object, array or string can be shown differently by different versions.
-    pub(crate) fn resolve_key_name(&self, keys: &Decoder, name: &mut Vec<u8>) -> Result<()> {
-        if !matches!(name[..], [b'{' | b'[' | b'"', ..]) {
-            return Ok(());
-        }
-        let source = self.settings.open_unless(self.source)?;
-        let query = self.query.clone().decode_keys(keys).key(&*name).limit(1).lenient();
-        if let Some(record) = source.scan(&source.topics(self.topics)?, query).next()
-            && let Some(first_name) = keys.first_key_name(&record?.view())?
-        {
-            *name = first_name;
+    /// Adds to the names that the user gave for a key those that find it under every version of
+    /// its schema. This may read the latest record of each name. The given names stay, since a text
+    /// key such as `1.0` has no other.
+    pub(crate) fn add_first_names(&self, keys: &Decoder, names: &mut Vec<Vec<u8>>) -> Result<()> {
+        for name in names.clone() {
+            if !keys.may_have_other_first_name(&name)? {
+                continue;
+            }
+            let source = self.settings.open_unless(self.source)?;
+            let query = self.query.clone().decode_keys(keys).key(name).limit(1).lenient();
+            if let Some(record) = source.scan(&source.topics(self.topics)?, query).next()
+                && let Some(first_name) = keys.first_key_name(&record?.view())?
+                && !names.contains(&first_name)
+            {
+                names.push(first_name);
+            }
         }
         Ok(())
     }

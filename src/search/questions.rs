@@ -75,14 +75,14 @@ impl Search {
         self.look_up(KeyList::new(&Vec::from_iter(keys), None, self.decoding())?)
     }
 
-    /// Like [`get`](Self::get), for keys that may each be spelt in several ways, such as `"42"` or
+    /// Like [`get`](Self::get), for keys that may each be written in several ways, such as `"42"` or
     /// `42`. It yields the records of every spelling. A key is absent, and is
     /// [waited](super::SearchBuilder::wait) for, only while none of its spellings has a record.
     ///
     /// # Errors
     ///
     /// As for `get`, and if a key has no spelling.
-    pub fn get_spelt<S: AsRef<[u8]>>(
+    pub fn get_any_of<S: AsRef<[u8]>>(
         &self,
         keys: impl IntoIterator<Item = impl AsRef<[S]>>,
     ) -> Result<KeyLookup> {

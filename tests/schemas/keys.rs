@@ -1,7 +1,10 @@
 //! Tests that a key can be given on the command line as kseek shows it, whichever bytes it is
 //! stored as.
 
+use kseek::decode::{Decoder, Format, Side};
+use kseek::search::{DecodingOptions, IndexField, IndexLocation, IndexPlanner, Settings};
 use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::fake_registry::{FakeRegistry, encodings_schemas};
 use crate::kseek::{CommandOutput, ScratchDir, kseek_on_encodings};
@@ -96,6 +99,48 @@ fn an_index_finds_decoded_keys_and_stores_the_decoding() {
         // An index of decoded keys is not used for a look-up of raw keys.
         assert!(scratch.kseek_on_encodings(&get).stderr.contains(r#""indexed_offsets":0"#));
     }
+}
+
+#[test]
+fn only_an_index_on_keys_with_a_fallback_has_a_version_of_its_own() {
+    let settings = |decoder: &Decoder| decoder.key_indexer().settings().to_owned();
+    let hash = |text: &str| xxh3_64(text.as_bytes());
+    let decoder = Decoder::new(Side::Key, Format::MessagePack);
+    let released = hash("1 key None None None msgpack");
+    assert_eq!(settings(&decoder), format!("{released:016x} "));
+
+    // An index without the version may lack the term `1.0` for a decoded double.
+    let without_version = hash(&format!("1 key None None Some(Some({released})) string"));
+    let expected = hash(&format!("keys 2 {without_version}"));
+    let decoder = Decoder::auto(Side::Key).fall_back_on(Ok(decoder));
+    assert_eq!(settings(&decoder), format!("{expected:016x} "));
+}
+
+#[test]
+fn an_index_has_every_name_even_if_its_builder_finds_scalars_by_value() {
+    let registry = FakeRegistry::new(|request| match request.path.contains("/ids/1") {
+        true => (200, json!({ "schema": r#""double""# })),
+        false => (200, json!({ "schema": r#""string""# })),
+    });
+    let double = [&b"\0\0\0\0\x01"[..], &1f64.to_le_bytes()].concat();
+    let string = b"\0\0\0\0\x02\x02x".to_vec();
+    let scratch = ScratchDir::new();
+    scratch.keyed("t", &[double, string].map(|key| (key, b"v".into()))).file("empty", "");
+
+    let path = |name| scratch.path().join(name);
+    let settings = Settings::builder().config(path("empty")).log_dir(path("logs")).load().unwrap();
+    let topics = settings.open().unwrap().topics("t").unwrap();
+    let options = DecodingOptions::new().registry(&registry.url).scalar_keys_by_value();
+    let location = IndexLocation::new(Some(path("index")));
+    let planner = IndexPlanner::new(&settings, &options, &[IndexField::Key], &location).unwrap();
+    for indexed in planner.plan(&topics[0], |warning| panic!("{warning}")).unwrap().build() {
+        indexed.unwrap();
+    }
+
+    let flags = format!("--fields offset -q --stats --schema-registry {}", registry.url);
+    let run = scratch.kseek(&format!(r#"get t 1.0 "x" {flags}"#));
+    assert_eq!(steps(&run), (0, "0 1".into()), "{run:?}");
+    assert!(!run.stderr.contains(r#""indexed_offsets":0"#), "{run:?}");
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 import ast
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from .._errors import ArgumentError
-from .._keys import AnyOf
+from .._keys import AnyOf, Number, canonical
 from .._options import ConnectOptions
 from .._record import exact_number
 
@@ -90,16 +90,41 @@ def key(text: str, key_format: str | None) -> object:
     # Any other format either takes the text as JSON by itself, or has no mappings.
     if key_format is not None and key_format.lower() != "json":
         return text
-    is_number = isinstance(parsed, int | float | Decimal) and str(parsed) == text
+    is_number = isinstance(parsed, Number) and canonical(text.encode())
     return AnyOf([text, parsed]) if is_number or isinstance(parsed, dict | list) else text
 
 
 def is_repr(text: str) -> bool:
-    """Whether this is what `str` makes of a record's key that is bytes, a mapping or a list."""
-    if not text.startswith(("{", "[", "b'", 'b"')):
+    """Whether this is what `str` makes of bytes or of a collection, whatever is in it."""
+    if text.startswith(("<memory at 0x", "Row(", "<Row(")):
+        return True
+    if not re.match(r"""[{[(]|b['"]|\w+\(""", text):
         return False
     try:
-        nodes = ast.walk(ast.parse(text, mode="eval"))
+        # Some objects, such as an enum's members, are shown in angle brackets.
+        node = ast.parse(re.sub("<[^<>]*>", "0", text), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
-    return all(it.id in ("Decimal", "nan", "inf") for it in nodes if isinstance(it, ast.Name))
+    # A call may be `bytearray(b'x')` or `OrderedDict({'a': 1})`, but `Order(id=1)` is a common text key.
+    return any(map(is_collection, node.args)) if isinstance(node, ast.Call) else is_collection(node)
+
+
+def is_collection(node: ast.AST | None) -> bool:
+    """Whether this is bytes, or a collection of values. Text such as `[INFO]` is not."""
+    match node:
+        case ast.Dict(keys, values):
+            return all(map(is_value, [*keys, *values]))
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            return all(map(is_value, items))
+        case _:
+            return isinstance(node, ast.Constant) and isinstance(node.value, bytes)
+
+
+def is_value(node: ast.AST | None) -> bool:
+    match node:
+        case ast.Constant() | ast.Call() | ast.Name("nan" | "inf"):
+            return True
+        case ast.UnaryOp(_, operand):
+            return is_value(operand)
+        case _:
+            return is_collection(node)
