@@ -5,34 +5,18 @@
 //! cost more than reading them did. So records are serialised end to end into pages, and each links
 //! to the previous record of its section.
 //!
-//! An entry's layout, in native byte order:
-//!
-//! | Fields | Type |
-//! |---|---|
-//! | the previous entry's page and position, section, slot, header count | `u32` each |
-//! | rank, offset, timestamp, producer id | 64 bits each |
-//! | whether the timestamp is the log's append time, transaction state | `u8` each |
-//! | key, value, headers | each a `u32` length and the bytes |
+//! An entry has the previous entry's page and position, its section and its slot as a `u32` each, its
+//! rank as a `u64`, and then the [packed](RecordView::pack) record.
 
 use std::hint::black_box;
 use std::iter;
 
 use crate::engine::exchange::Slot;
 use crate::limits::BLOCK_BYTES;
-use crate::record::{ProducerInfo, RecordView, TimestampType, TransactionState};
+use crate::record::{RecordView, take_array};
 
-/// The size of an entry without the bytes of its key, value and headers.
-const ENTRY_OVERHEAD_BYTES: usize = 5 * 4 + 4 * 8 + 2 + 3 * 4;
-
-/// A transaction state is stored as its index in this array.
-const TRANSACTION_STATES: [Option<TransactionState>; 5] = {
-    use TransactionState::{Aborted, Committed, Open, Unknown};
-    [None, Some(Committed), Some(Aborted), Some(Open), Some(Unknown)]
-};
-
-/// The length that stands for a null key or value. No real one is this long, since Kafka measures a
-/// whole record with an `i32`.
-const NULL_LENGTH: u32 = u32::MAX;
+/// The size of an entry without its record.
+const ENTRY_OVERHEAD_BYTES: usize = 4 * size_of::<u32>() + size_of::<u64>();
 
 /// The value of [`SectionHead::full_slot`] if there is no such slot, or if it does not fit in 16
 /// bits.
@@ -105,7 +89,7 @@ impl RecordArena {
     /// Appends a copy of `record` as the section's newest entry.
     #[inline]
     pub(super) fn push(&mut self, section: usize, slot: Slot, rank: u64, record: &RecordView<'_>) {
-        let size = ENTRY_OVERHEAD_BYTES + record.size();
+        let size = ENTRY_OVERHEAD_BYTES + record.packed_size();
         if self.pages.last().is_none_or(|page| page.len() + size > page.capacity()) {
             // Pages start small and grow with the arena, since the memory limit may be small.
             let capacity = (self.bytes / 16).min(BLOCK_BYTES).max(size);
@@ -118,24 +102,11 @@ impl RecordArena {
             if rank == self.max_rank { slot.try_into().unwrap_or(NO_SLOT) } else { NO_SLOT };
         let head = SectionHead { page: number as u32, position: page.len() as u16, full_slot };
         let previous = std::mem::replace(&mut self.heads[section], head).location();
-        for word in
-            [previous.page, previous.position, section as u32, slot as u32, record.header_count]
-        {
+        for word in [previous.page, previous.position, section as u32, slot as u32] {
             page.extend(word.to_ne_bytes());
         }
-        for word in
-            [rank.cast_signed(), record.offset, record.timestamp, record.producer.producer_id]
-        {
-            page.extend(word.to_ne_bytes());
-        }
-        page.push((record.timestamp_type == TimestampType::Append).into());
-        page.push(
-            TRANSACTION_STATES.iter().take_while(|&&it| it != record.transaction()).count() as u8
-        );
-        for part in [record.key, record.value, Some(record.headers)] {
-            page.extend(part.map_or(NULL_LENGTH, |part| part.len() as u32).to_ne_bytes());
-            page.extend_from_slice(part.unwrap_or_default());
-        }
+        page.extend(rank.to_ne_bytes());
+        record.pack(page);
         self.live_bytes += size;
     }
 
@@ -165,8 +136,10 @@ impl RecordArena {
 
     /// Removes a section's entries. Their memory is freed by the next [`compact`](Self::compact).
     pub(super) fn remove(&mut self, section: usize) {
-        self.live_bytes -=
-            self.entries(section).map(|it| ENTRY_OVERHEAD_BYTES + it.record.size()).sum::<usize>();
+        self.live_bytes -= self
+            .entries(section)
+            .map(|it| ENTRY_OVERHEAD_BYTES + it.record.packed_size())
+            .sum::<usize>();
         self.heads[section] = SectionHead::NONE;
     }
 
@@ -211,43 +184,10 @@ fn entries_in(mut page: &[u8]) -> impl Iterator<Item = ArenaEntry<'_>> {
 /// page.
 #[inline]
 fn read_entry<'a>(rest: &mut &'a [u8]) -> Option<ArenaEntry<'a>> {
-    let mut word = || take_array(rest).map(u32::from_ne_bytes);
+    let mut word = || take_array(rest).map(|&it| u32::from_ne_bytes(it));
     let previous = EntryLocation { page: word()?, position: word()? };
     let section = word()? as usize;
     let slot = word()? as Slot;
-    let header_count = word()?;
-    let mut word = || take_array(rest).map(i64::from_ne_bytes);
-    let rank = word()?.cast_unsigned();
-    let offset = word()?;
-    let timestamp = word()?;
-    let producer_id = word()?;
-    let [is_append, transaction] = take_array(rest)?;
-    let timestamp_type = if is_append == 1 { TimestampType::Append } else { TimestampType::Create };
-    let producer =
-        ProducerInfo { producer_id, transaction: TRANSACTION_STATES[usize::from(transaction)] };
-    let mut part = || match u32::from_ne_bytes(take_array(rest)?) {
-        NULL_LENGTH => Some(None),
-        length => rest.split_off(..length as usize).map(Some),
-    };
-    let key = part()?;
-    let value = part()?;
-    let headers = part()??;
-    let record = RecordView {
-        topic: "",
-        partition: -1,
-        offset,
-        timestamp,
-        timestamp_type,
-        key,
-        value,
-        headers,
-        header_count,
-        producer,
-    };
-    Some(ArenaEntry { previous, section, slot, rank, record })
-}
-
-#[inline]
-fn take_array<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
-    rest.split_off(..N)?.try_into().ok()
+    let rank = u64::from_ne_bytes(*take_array(rest)?);
+    Some(ArenaEntry { previous, section, slot, rank, record: RecordView::unpack(rest)? })
 }
