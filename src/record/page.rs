@@ -42,6 +42,13 @@ impl Page {
         self.parts.len()
     }
 
+    /// Keeps the first `length` records, and returns the others if there are any.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn split_off(&mut self, length: usize) -> Option<Self> {
+        (length < self.len())
+            .then(|| Self { blocks: self.blocks.clone(), parts: self.parts.split_off(length) })
+    }
+
     pub(crate) fn push_record(&mut self, record: Record) {
         self.parts.push(PagePart::Record(record));
     }

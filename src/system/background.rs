@@ -1,8 +1,10 @@
 //! Work that runs on a thread of its own while the caller goes on.
 
 use std::panic::resume_unwind;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use crate::mutex::lock;
 
@@ -13,6 +15,8 @@ pub(crate) struct Background<T> {
     /// The work, until some thread takes it.
     work: Work<T>,
     thread: Option<JoinHandle<Option<T>>>,
+    /// Only the thread has the sender, so this is disconnected unless the thread is at work.
+    is_running: Mutex<Receiver<()>>,
 }
 
 impl<T: Send + 'static> Background<T> {
@@ -20,9 +24,19 @@ impl<T: Send + 'static> Background<T> {
     pub(crate) fn start(allows_thread: bool, work: impl FnOnce() -> T + Send + 'static) -> Self {
         let work: Work<T> = Arc::new(Mutex::new(Some(Box::new(work))));
         let shared = work.clone();
-        let spawn =
-            || thread::Builder::new().name("kseek-encode".into()).spawn(move || run(&shared));
-        Self { work, thread: allows_thread.then(spawn).and_then(Result::ok) }
+        let (sender, receiver) = mpsc::channel();
+        let run_shared = move || {
+            let _sender = sender;
+            run(&shared)
+        };
+        let spawn = || thread::Builder::new().name("kseek-table".into()).spawn(run_shared);
+        let thread = allows_thread.then(spawn).and_then(Result::ok);
+        Self { work, thread, is_running: Mutex::new(receiver) }
+    }
+
+    /// Waits for the thread to finish, and returns false if it is still at work after `limit`.
+    pub(crate) fn wait(&self, limit: Duration) -> bool {
+        lock(&self.is_running).recv_timeout(limit) != Err(RecvTimeoutError::Timeout)
     }
 
     pub(crate) fn join(mut self) -> T {

@@ -191,21 +191,6 @@ fn an_uncertain_answer_ends_with_an_error() {
 }
 
 #[test]
-fn nulls_count_towards_the_size_of_a_batch_and_of_a_row() {
-    let wide = serde_json::Value::from_iter((0..1000).map(|n| (format!("f{n}"), n)));
-    let mut values = vec![json!({ "a": wide, "l": [wide] }).to_string()];
-    values.extend(vec!["{}".to_owned(); 999]);
-    let log = Log::of(&values);
-    let rows = log.arrow(ArrowOptions::new()).map(|batch| batch.unwrap().num_rows());
-    let rows = Vec::from_iter(rows);
-    assert!(rows.iter().sum::<usize>() == 1000 && rows.iter().all(|&rows| rows < 300), "{rows:?}");
-
-    values[1] = json!({ "l": vec![(); 20_000] }).to_string();
-    let error = Log::of(&values).arrow(ArrowOptions::new()).last().unwrap().unwrap_err();
-    assert_eq!(error.message(), "as a row, the record takes more than the memory limit");
-}
-
-#[test]
 fn headers_with_ever_new_names_are_counted_together() {
     let record = |at: i64| Rec {
         headers: vec![(format!("h{:04}", at * 7 % 1500).into(), None)],

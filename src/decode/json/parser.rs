@@ -107,12 +107,22 @@ pub(super) struct Parser<'a, S> {
     is_utf8: bool,
     /// See [`Valid`].
     pub(super) is_unusual: bool,
+    /// Whether some string so far has had an escape.
+    pub(super) has_escapes: bool,
 }
 
 impl<'a, S: Simd> Parser<'a, S> {
     #[inline(always)]
     pub(super) fn new(simd: S, document: &'a [u8]) -> Self {
-        Self { simd, document, window: 0, stops: 0, is_utf8: false, is_unusual: false }
+        Self {
+            simd,
+            document,
+            window: 0,
+            stops: 0,
+            is_utf8: false,
+            is_unusual: false,
+            has_escapes: false,
+        }
     }
 
     #[inline(always)]
@@ -204,7 +214,7 @@ impl<'a, S: Simd> Parser<'a, S> {
             cold_path();
             let rest = &self.document[at..];
             if stop == b'\\' {
-                has_escapes = true;
+                (has_escapes, self.has_escapes) = (true, true);
                 self.is_unusual |= matches!(rest, [_, b'u', b'd' | b'D', b'8'..=b'f', ..]);
                 at += escape_length(rest)?;
             } else if stop.is_ascii() || self.is_utf8 {

@@ -113,7 +113,6 @@ impl ShapeCache {
     }
 }
 
-#[derive(Clone)]
 pub(in crate::decode) struct Shape {
     /// The text before each hole, and then the text after the last.
     pieces: Vec<Piece>,
@@ -123,7 +122,6 @@ pub(in crate::decode) struct Shape {
     allows_arrays: bool,
 }
 
-#[derive(Clone)]
 struct Piece {
     text: Box<[u8]>,
     /// Where the text starts in the document that was last matched.
@@ -151,7 +149,8 @@ impl Shape {
         Self::new(level, document, spans, !tree.has_indexes, skips_arrays)
     }
 
-    /// The same for `spans` that may be those of any values, even inside arrays.
+    /// The same for `spans` that may be those of any values, even inside arrays. The holes are exactly
+    /// the document's scalars.
     pub(in crate::decode) fn of_values(
         level: Level,
         document: &[u8],
@@ -194,22 +193,43 @@ impl Shape {
 
     /// Sets the spans, if the document has this shape.
     #[inline]
-    pub(in crate::decode) fn find(
+    pub(super) fn find(
         &mut self,
         level: Level,
         document: &[u8],
         spans: &mut [Span],
     ) -> Option<Valid> {
-        let valid = dispatch!(level, simd => self.match_pieces(simd, document))?;
-        let position = |place: Place| self.pieces[place.piece].start + place.offset;
-        for (span, &[start, end]) in spans.iter_mut().zip(&self.fields) {
-            *span = position(start)..position(end);
-        }
+        let valid = self.matches(level, document, |_, _| {})?;
+        spans.iter_mut().zip(self.spans()).for_each(|(span, found)| *span = found);
         Some(valid)
     }
 
+    /// Tests whether the document has this shape. It calls `take_hole` with the span of each hole in
+    /// turn, and whether that may have an escape, until it finds a difference.
+    #[inline]
+    pub(in crate::decode) fn matches(
+        &mut self,
+        level: Level,
+        document: &[u8],
+        take_hole: impl FnMut(Span, bool),
+    ) -> Option<Valid> {
+        dispatch!(level, simd => self.match_pieces(simd, document, take_hole))
+    }
+
+    /// Where the values that the shape was made for are in the document that has just matched.
+    #[inline]
+    pub(in crate::decode) fn spans(&self) -> impl Iterator<Item = Span> {
+        let position = |place: Place| self.pieces[place.piece].start + place.offset;
+        self.fields.iter().map(move |&[start, end]| position(start)..position(end))
+    }
+
     #[inline(always)]
-    fn match_pieces<S: Simd>(&mut self, simd: S, document: &[u8]) -> Option<Valid> {
+    fn match_pieces<S: Simd>(
+        &mut self,
+        simd: S,
+        document: &[u8],
+        mut take_hole: impl FnMut(Span, bool),
+    ) -> Option<Valid> {
         let (last, pieces) = self.pieces.split_last_mut()?;
         let mut parser = Parser::new(simd, document);
         let mut at = 0;
@@ -219,15 +239,17 @@ impl Shape {
             if !same_bytes(text, &piece.text) {
                 return None;
             }
-            at += text.len();
+            let start = at + text.len();
             at = match *rest.first()? {
                 b'[' if self.allows_arrays => {
-                    let (end, valid) = parse_value(simd.level(), document, at, Ignore)?;
+                    let (end, valid) = parse_value(simd.level(), document, start, Ignore)?;
                     parser.is_unusual |= valid.is_unusual;
+                    parser.has_escapes = true;
                     end
                 }
-                first => parser.scalar(at, first)?,
+                first => parser.scalar(start, first)?,
             };
+            take_hole(start..at, parser.has_escapes);
         }
         last.start = at;
         same_bytes(document.get(at..)?, &last.text)

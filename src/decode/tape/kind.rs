@@ -16,11 +16,11 @@ macro_rules! kinds {
         }
 
         impl Kind {
+            /// Every kind, at the index that it converts to.
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant,)*];
+
             pub(crate) fn from_name(name: &str) -> Option<Self> {
-                match name {
-                    $($name => Some(Self::$variant),)*
-                    _ => None,
-                }
+                Self::ALL.iter().copied().find(|kind| kind.name() == name)
             }
 
             /// The name in a description.

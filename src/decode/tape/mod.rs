@@ -1,6 +1,6 @@
 //! A decoded key or value as a *tape*: its JSON text, and a flat list of its values with their types.
 //!
-//! A description counts what is on the tape, and an Arrow row is copied from it, so the two cannot
+//! A description counts what is on the tape, and Arrow's cells are copied from it, so the two cannot
 //! disagree. A tape is complete before it is read, so a record that fails to decode half way leaves
 //! no trace in either.
 //!
@@ -23,6 +23,7 @@ mod value;
 mod writer;
 
 pub(crate) use self::kind::{Kind, MAX_DECIMAL_DIGITS};
-pub(crate) use self::read::{Held, Reading, Tape};
+pub(crate) use self::read::{Finding, Held, Reading, Tape};
+pub(crate) use self::template::ShapeId;
 pub(crate) use self::token::MAX_DEPTH;
-pub(crate) use self::value::Value;
+pub(crate) use self::value::{OwnedValue, Value};

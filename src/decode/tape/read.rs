@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::kind::Kind;
-use super::template::Template;
+use super::template::{ShapeId, Template};
 use super::token::Token;
 use super::tokenizer::{Placement, tokenize};
 use super::value::Value;
@@ -27,19 +27,31 @@ use crate::record::RecordView;
 /// The largest content that is put on a tape, whose positions have 32 bits.
 const MAX_CONTENT_BYTES: usize = 1024 * MIB;
 
-/// The values of the key or value that was read last. Its buffers serve for one record after another.
-#[derive(Clone, Default)]
+/// The key or value that was read last. Its buffers serve for one record after another.
+#[derive(Default)]
 pub(crate) struct Tape {
     /// The JSON that the tokens refer to. It is empty if that is the content itself.
     pub(super) text: Vec<u8>,
     pub(super) tokens: Vec<Token>,
     template: Template,
+    /// Whether the template's tokens stand in for `tokens`.
+    uses_template: bool,
+    /// The content, if it is not a part of the stored bytes.
+    content: Vec<u8>,
+    finding: Finding,
 }
 
-/// A key or value that has been read.
+/// A key or value that has been read. It is small, since one is passed on for each record.
+#[derive(Clone, Copy)]
 pub(crate) struct Reading<'a> {
     /// The bytes without a window, decompressed, and in UTF-8 if they are text.
-    pub(crate) content: Cow<'a, [u8]>,
+    pub(crate) content: &'a [u8],
+    tape: &'a Tape,
+}
+
+/// What a key or value has proved to be.
+#[derive(Default)]
+pub(crate) struct Finding {
     pub(crate) held: Held,
     /// The name of the encoding, such as `json`, `text` or `avro`.
     pub(crate) format: &'static str,
@@ -47,28 +59,25 @@ pub(crate) struct Reading<'a> {
 }
 
 /// What a key or value holds.
+#[derive(Default)]
 pub(crate) enum Held {
     /// A JSON object or array that was found where any text is expected. It is on the tape.
     Json,
     /// What a format or a schema has decoded. It is on the tape.
     Decoded,
     /// Any other UTF-8.
+    #[default]
     Text,
     Binary,
     Undecodable(Error),
 }
 
 impl Tape {
-    /// The whole of what has been read, if it is on the tape.
-    #[inline]
-    pub(crate) fn value<'a>(&'a self, reading: &'a Reading<'_>) -> Option<Value<'a>> {
-        matches!(reading.held, Held::Json | Held::Decoded).then(|| self.root(&reading.content))
-    }
-
     #[inline]
     pub(super) fn root<'a>(&'a self, content: &'a [u8]) -> Value<'a> {
         let text = if self.text.is_empty() { content } else { &self.text };
-        Value { text, tokens: &self.tokens, index: 0 }
+        let tokens = if self.uses_template { &self.template.tokens } else { &self.tokens };
+        Value { text, tokens, index: 0 }
     }
 
     /// Reads the record's key or value, or returns `None` if that is null.
@@ -76,63 +85,82 @@ impl Tape {
     /// Fails as [`Decoder::decode`] does.
     #[inline(always)]
     pub(crate) fn read<'a>(
-        &mut self,
+        &'a mut self,
         decoder: &Decoder,
         record: &RecordView<'a>,
     ) -> Result<Option<Reading<'a>>> {
         let Some(stored) = decoder.side.of(record) else { return Ok(None) };
         let is_stored_text = decoder.is_stored_text(record, stored);
         if is_stored_text && !starts_composite(stored) {
-            return Ok(Some(Reading::plain(stored.into())));
+            self.finding = Finding::plain(stored);
+            return Ok(Some(Reading { content: stored, tape: self }));
         }
         self.clear();
-        if is_stored_text && self.template.fill(stored, &mut self.tokens) {
-            return Ok(Some(Reading::json(stored.into())));
+        if is_stored_text && self.fill_template(stored) {
+            self.finding = Finding::json();
+            return Ok(Some(Reading { content: stored, tape: self }));
         }
         self.read_in_full(decoder, record, stored, is_stored_text).map(Some)
     }
 
     #[inline(never)]
     fn read_in_full<'a>(
-        &mut self,
+        &'a mut self,
         decoder: &Decoder,
         record: &RecordView<'a>,
         stored: &'a [u8],
         is_stored_text: bool,
     ) -> Result<Reading<'a>> {
-        let reading = decoder.with_memory_limit(|tracker| {
+        let found = decoder.with_memory_limit(|tracker| {
             if !is_stored_text {
                 return self.read_encoded(decoder, record, stored, tracker);
             }
             let is_json = self.parse_json(stored, tracker)?;
-            Ok(if is_json { Reading::json(stored.into()) } else { Reading::plain(stored.into()) })
+            Ok((stored.into(), if is_json { Finding::json() } else { Finding::plain(stored) }))
         });
-        reading.map_err(|error| with_position(error, record))
+        let (content, finding) = found.map_err(|error| with_position(error, record))?;
+        self.finding = finding;
+        match content {
+            Cow::Borrowed(content) => Ok(Reading { content, tape: self }),
+            Cow::Owned(content) => {
+                self.content = content;
+                Ok(Reading { content: &self.content, tape: self })
+            }
+        }
     }
 
     #[inline]
     fn clear(&mut self) {
         if self.text.capacity().max(self.tokens.capacity()) > MAX_SCRATCH_BYTES {
-            *self = Self::default();
+            (self.text, self.tokens) = Default::default();
         }
         self.text.clear();
         self.tokens.clear();
+        self.content = Vec::new();
+        self.uses_template = false;
     }
 
+    #[inline]
+    fn fill_template(&mut self, content: &[u8]) -> bool {
+        self.uses_template = self.template.fill(content);
+        self.uses_template
+    }
+
+    /// Returns the content, and what it is.
     fn read_encoded<'a>(
         &mut self,
         decoder: &Decoder,
         record: &RecordView<'a>,
         stored: &'a [u8],
         tracker: &MemoryTracker<'_>,
-    ) -> Result<Reading<'a>> {
+    ) -> Result<(Cow<'a, [u8]>, Finding)> {
         let failed = |error: Error, content: Cow<'a, [u8]>, reader: &Decoder| {
             if !error.is_undecodable() {
                 return Err(error);
             }
             let schema_id = named_id(reader, record, &content, tracker);
             let held = Held::Undecodable(decoder.with_setting_names(error));
-            Ok(Reading { content, held, format: "undecodable", schema_id })
+            Ok((content, Finding { held, format: "undecodable", schema_id }))
         };
         let Content { bytes: content, content_decoder } =
             match decoder.content(record, stored, tracker) {
@@ -140,7 +168,9 @@ impl Tape {
                 Err(error) => return failed(error, stored.into(), decoder),
             };
         let (format, decoded) = match &content_decoder.kind {
-            DecoderKind::Format(Format::String) => return self.read_text(content, tracker),
+            DecoderKind::Format(Format::String) => {
+                return self.read_text(&content, tracker).map(|finding| (content, finding));
+            }
             DecoderKind::Format(Format::Json) => {
                 let is_valid = self.read_json(&content, tracker)?;
                 let error = || Error::undecodable(json::error_message(&content));
@@ -148,7 +178,10 @@ impl Tape {
             }
             &DecoderKind::Format(format) if !format.decodes_to_json() => {
                 match self.read_scalar(format, content_decoder, &content, tracker) {
-                    Ok(false) => return Ok(Reading::plain(content)),
+                    Ok(false) => {
+                        let finding = Finding::plain(&content);
+                        return Ok((content, finding));
+                    }
                     result => (format.name(), result.map(|_| None)),
                 }
             }
@@ -168,7 +201,7 @@ impl Tape {
             }
         };
         match decoded {
-            Ok(schema_id) => Ok(Reading { content, held: Held::Decoded, format, schema_id }),
+            Ok(schema_id) => Ok((content, Finding { held: Held::Decoded, format, schema_id })),
             Err(error) => failed(error, content, content_decoder),
         }
     }
@@ -176,21 +209,15 @@ impl Tape {
     /// Reads content that has no format. Only an object or an array is taken for JSON, since a key
     /// such as `42` or a line such as `true` is as likely to be text.
     #[inline]
-    fn read_text<'a>(
-        &mut self,
-        content: Cow<'a, [u8]>,
-        tracker: &MemoryTracker<'_>,
-    ) -> Result<Reading<'a>> {
-        if !(starts_composite(&content) && self.read_json(&content, tracker)?) {
-            return Ok(Reading::plain(content));
-        }
-        Ok(Reading::json(content))
+    fn read_text(&mut self, content: &[u8], tracker: &MemoryTracker<'_>) -> Result<Finding> {
+        let is_json = starts_composite(content) && self.read_json(content, tracker)?;
+        Ok(if is_json { Finding::json() } else { Finding::plain(content) })
     }
 
     /// Returns whether the content is JSON.
     #[inline]
     fn read_json(&mut self, content: &[u8], tracker: &MemoryTracker<'_>) -> Result<bool> {
-        Ok(self.template.fill(content, &mut self.tokens) || self.parse_json(content, tracker)?)
+        Ok(self.fill_template(content) || self.parse_json(content, tracker)?)
     }
 
     /// The same without the template.
@@ -272,25 +299,45 @@ impl Tape {
     }
 }
 
-impl<'a> Reading<'a> {
+impl Finding {
     #[inline(always)]
-    fn json(content: Cow<'a, [u8]>) -> Self {
-        Self { content, held: Held::Json, format: Format::Json.name(), schema_id: None }
+    fn json() -> Self {
+        Self { held: Held::Json, format: Format::Json.name(), schema_id: None }
     }
 
     #[inline(always)]
-    fn plain(content: Cow<'a, [u8]>) -> Self {
-        let is_text = content.is_ascii() || simdutf8::basic::from_utf8(&content).is_ok();
+    fn plain(content: &[u8]) -> Self {
+        let is_text = content.is_ascii() || simdutf8::basic::from_utf8(content).is_ok();
         let (held, format) = if is_text { (Held::Text, "text") } else { (Held::Binary, "binary") };
-        Self { content, held, format, schema_id: None }
+        Self { held, format, schema_id: None }
+    }
+}
+
+impl<'a> Reading<'a> {
+    #[inline(always)]
+    pub(crate) fn finding(self) -> &'a Finding {
+        &self.tape.finding
+    }
+
+    /// The whole key or value, if it is on the tape.
+    #[inline(always)]
+    pub(crate) fn value(self) -> Option<Value<'a>> {
+        matches!(self.finding().held, Held::Json | Held::Decoded)
+            .then(|| self.tape.root(self.content))
+    }
+
+    /// The shape of the [value](Self::value), if other values are likely to have it too.
+    #[inline(always)]
+    pub(crate) fn shape(self) -> Option<ShapeId> {
+        self.tape.uses_template.then_some(self.tape.template.id)
     }
 
     /// Why there is no value for a column whose other rows have fields or a format.
-    pub(crate) fn why_no_value(&self) -> String {
-        match &self.held {
+    pub(crate) fn why_no_value(self) -> String {
+        match &self.finding().held {
             Held::Undecodable(error) => error.to_string(),
             Held::Json | Held::Decoded => "it decodes to null".into(),
-            Held::Text if starts_composite(&self.content) => json::error_message(&self.content),
+            Held::Text if starts_composite(self.content) => json::error_message(self.content),
             Held::Text => "it is plain text".into(),
             Held::Binary => "it is binary data".into(),
         }

@@ -5,8 +5,8 @@
 use fearless_simd::Level;
 
 use super::kind::Kind;
-use super::token::{MemberName, Token};
-use crate::decode::json::{Shape, Span};
+use super::token::Token;
+use crate::decode::json::Shape;
 use crate::limits::KIB;
 
 /// The longest document that becomes a template.
@@ -17,39 +17,54 @@ const MAX_DOCUMENT_BYTES: usize = 16 * KIB;
 const MIN_EXCESS_MISSES: u32 = 4;
 const MAX_DOUBLINGS: u32 = 10;
 
-#[derive(Clone, Default)]
+/// Two values of one tape that have the same `ShapeId` have the same objects, arrays and members, at
+/// the same [indexes](super::Value::index). Only their scalars differ, in text and in kind.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct ShapeId(u64);
+
+#[derive(Default)]
 pub(super) struct Template {
+    pub(super) id: ShapeId,
     shape: Option<Shape>,
-    tokens: Vec<Token>,
-    /// The place of each token's value in the document that was last matched.
-    spans: Vec<Span>,
+    /// Those of the document that was last matched.
+    pub(super) tokens: Vec<Token>,
+    /// The indexes of the tokens that are scalars, and of the others.
+    scalars: Vec<usize>,
+    composites: Vec<usize>,
     excess_misses: u32,
     doublings: u32,
 }
 
 impl Template {
-    /// Replaces `tokens` by those of the document and returns true, if it has the template's shape.
+    /// Sets the tokens to those of the document and returns true, if it has the template's shape.
     #[inline]
-    pub(super) fn fill(&mut self, document: &[u8], tokens: &mut Vec<Token>) -> bool {
-        let Some(shape) = &mut self.shape else { return false };
-        if document.len() > MAX_DOCUMENT_BYTES
-            || shape.find(Level::new(), document, &mut self.spans).is_none_or(|it| it.is_unusual)
-        {
+    pub(super) fn fill(&mut self, document: &[u8]) -> bool {
+        let Self { shape: Some(shape), tokens, scalars, composites, .. } = self else {
+            return false;
+        };
+        if document.len() > MAX_DOCUMENT_BYTES {
             return false;
         }
+        let (tokens, mut scalars) = (&mut tokens[..], scalars.iter());
+        let valid = shape.matches(
+            Level::new(),
+            document,
+            #[inline(always)]
+            |span, may_have_escapes| {
+                let token = &mut tokens[*scalars.next().expect("each hole is a scalar")];
+                token.kind = Kind::of_json(&document[span.clone()]);
+                token.may_have_escapes = may_have_escapes;
+                token.set_span(span);
+            },
+        );
+        if valid.is_none_or(|it| it.is_unusual) {
+            return false;
+        }
+        composites
+            .iter()
+            .zip(shape.spans())
+            .for_each(|(&index, span)| tokens[index].set_span(span));
         self.excess_misses = self.excess_misses.saturating_sub(1);
-        tokens.clear();
-        tokens.extend(self.tokens.iter().zip(&self.spans).map(|(token, span)| {
-            let (start, end) = (span.start as u32, span.end as u32);
-            // No scalar lies between a member's name and its value, so both move alike.
-            let moved = |at: u32| at.wrapping_add(start).wrapping_sub(token.start);
-            let name = MemberName {
-                start: moved(token.name.start),
-                end: moved(token.name.end),
-                ..token.name
-            };
-            Token { kind: Kind::of_json(&document[span.clone()]), name, start, end, ..*token }
-        }));
         true
     }
 
@@ -64,11 +79,15 @@ impl Template {
         {
             return;
         }
-        let spans = Vec::from_iter(tokens.iter().map(Token::span));
+        let (composites, scalars): (Vec<_>, _) = (0..tokens.len())
+            .partition(|&it| matches!(tokens[it].kind, Kind::Object | Kind::Array));
+        let spans = Vec::from_iter(composites.iter().map(|&index| tokens[index].span()));
         *self = Self {
+            id: ShapeId(self.id.0 + 1),
             shape: Shape::of_values(Level::new(), document, &spans),
             tokens: tokens.into(),
-            spans,
+            scalars,
+            composites,
             excess_misses: 0,
             doublings: MAX_DOUBLINGS.min(self.doublings + 1),
         };

@@ -12,7 +12,11 @@ pub(crate) const MAX_DEPTH: usize = 20;
 #[derive(Clone, Copy)]
 pub(super) struct Token {
     pub(super) kind: Kind,
-    pub(super) name: MemberName,
+    /// False if the value is known to have no escape.
+    pub(super) may_have_escapes: bool,
+    /// The member's name, with its positions counted back from `start`. They stay right when a
+    /// [template](super::template) moves the value.
+    name_before_start: MemberName,
     /// Where the value's JSON is in the text.
     pub(super) start: u32,
     pub(super) end: u32,
@@ -34,7 +38,26 @@ impl Token {
     /// A value that starts at `start`, and whose kind and end are not known yet.
     #[inline(always)]
     pub(super) fn open(name: MemberName, start: usize) -> Self {
-        Self { kind: Kind::Json, name, start: start as u32, end: 0, next: 0, since_epoch: 0 }
+        let start = start as u32;
+        Self {
+            kind: Kind::Json,
+            may_have_escapes: true,
+            name_before_start: name.counted_back_from(start),
+            start,
+            end: 0,
+            next: 0,
+            since_epoch: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn name(&self) -> MemberName {
+        self.name_before_start.counted_back_from(self.start)
+    }
+
+    #[inline(always)]
+    pub(super) fn set_span(&mut self, span: Range<usize>) {
+        (self.start, self.end) = (span.start as u32, span.end as u32);
     }
 
     #[inline(always)]
@@ -52,6 +75,11 @@ impl MemberName {
             end: (quoted.end as u32).wrapping_sub(1),
             has_escapes,
         }
+    }
+
+    #[inline(always)]
+    fn counted_back_from(self, at: u32) -> Self {
+        Self { start: at.wrapping_sub(self.start), end: at.wrapping_sub(self.end), ..self }
     }
 
     /// The name as a JSON string.

@@ -104,7 +104,7 @@ fn mark_half_pairs(text: &[u8], tokens: &mut [Token], first: usize) {
             token.kind == Kind::String && unescaped(&text[token.span()]).is_none();
         let mut member = index + 1;
         while token.kind == Kind::Object && member < token.next as usize {
-            has_half_pair |= unescaped(tokens[member].name.json(text)).is_none();
+            has_half_pair |= unescaped(tokens[member].name().json(text)).is_none();
             member = tokens[member].next as usize;
         }
         if has_half_pair {

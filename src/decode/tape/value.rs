@@ -24,6 +24,23 @@ pub(crate) struct Value<'a> {
     pub(super) index: usize,
 }
 
+/// A copy of a value, which outlives the tape's next read.
+pub(crate) struct OwnedValue {
+    text: Box<[u8]>,
+    tokens: Box<[Token]>,
+    index: usize,
+}
+
+impl OwnedValue {
+    pub(crate) fn new(Value { text, tokens, index }: Value<'_>) -> Self {
+        Self { text: text.into(), tokens: tokens.into(), index }
+    }
+
+    pub(crate) fn get(&self) -> Value<'_> {
+        Value { text: &self.text, tokens: &self.tokens, index: self.index }
+    }
+}
+
 impl<'a> Value<'a> {
     #[inline(always)]
     fn token(self) -> &'a Token {
@@ -47,6 +64,12 @@ impl<'a> Value<'a> {
         Self { index, ..self }
     }
 
+    /// The kinds of all the values of the record, by their indexes.
+    #[inline(always)]
+    pub(crate) fn all_kinds(self) -> impl ExactSizeIterator<Item = Kind> {
+        self.tokens.iter().map(|token| token.kind)
+    }
+
     /// An object's members, or an array's elements.
     #[inline(always)]
     pub(crate) fn items(self) -> impl Iterator<Item = Self> {
@@ -61,7 +84,7 @@ impl<'a> Value<'a> {
     /// A member's name, in UTF-8.
     #[inline(always)]
     pub(crate) fn name(self) -> Cow<'a, [u8]> {
-        let name = self.token().name;
+        let name = self.token().name();
         if name.has_escapes {
             return unescaped(name.json(self.text)).unwrap_or_default().into_bytes().into();
         }
@@ -70,7 +93,7 @@ impl<'a> Value<'a> {
 
     #[inline(always)]
     pub(crate) fn has_name(self, wanted: &[u8]) -> bool {
-        let name = self.token().name;
+        let name = self.token().name();
         if name.has_escapes {
             cold_path();
             return self.name() == wanted;
@@ -118,6 +141,16 @@ impl<'a> Value<'a> {
         contents.into()
     }
 
+    /// For a [string](Kind::String) with no escape, the tape's text from the string's contents on, and
+    /// the length of those contents.
+    #[inline(always)]
+    pub(crate) fn plain_string(self) -> Option<(&'a [u8], usize)> {
+        let token = self.token();
+        let rest = self.text.get(token.start as usize + 1..)?;
+        let length = (token.end - token.start) as usize - 2;
+        (!token.may_have_escapes || !has_backslash(&rest[..length])).then_some((rest, length))
+    }
+
     #[inline]
     pub(crate) fn boolean(self) -> bool {
         self.json() == b"true"
@@ -126,6 +159,13 @@ impl<'a> Value<'a> {
     /// An integer of up to 64 bits.
     #[inline(always)]
     pub(crate) fn integer(self) -> i64 {
+        let Token { start, end, .. } = *self.token();
+        if let Some(&last_bytes) = self.text[..end as usize].last_chunk()
+            && end - start <= 8
+            && self.text[start as usize] != b'-'
+        {
+            return last_digits(last_bytes, end - start);
+        }
         // The sum is negative, since the least integer has no positive counterpart.
         let negated = |digits: &[u8]| {
             digits.iter().fold(0, |number, digit| 10 * number - i64::from(digit - b'0'))
@@ -190,5 +230,32 @@ impl<'a> Value<'a> {
         let limit = MemoryLimit::new(usize::MAX);
         tokenize(text, placement, &mut tokens, &MemoryTracker::new(&limit)).ok()?;
         Some(take(Value { text, tokens: &tokens, index: 0 }))
+    }
+}
+
+/// The number that the last `count` of these bytes write, where `count` is 1 to 8. This has no
+/// branch on the count, which would be mispredicted.
+#[inline(always)]
+fn last_digits(bytes: [u8; 8], count: u32) -> i64 {
+    let ones = u64::from_le_bytes(bytes) & (0x0f0f_0f0f_0f0f_0f0f << (64 - 8 * count));
+    // Each step joins neighbours, of which the lower has the more significant digits.
+    let hundreds = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let myriads = (hundreds * 100 + (hundreds >> 16)) & 0x0000_ffff_0000_ffff;
+    ((myriads & 0xffff) * 10_000 + (myriads >> 32)) as i64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_digits_are_read_whatever_comes_before_them() {
+        for digits in ["99999999", "12345678", "10000000", "90000009", "00000000"] {
+            for count in 1..=8 {
+                let mut bytes = [0xff; 8];
+                bytes[8 - count..].copy_from_slice(&digits.as_bytes()[..count]);
+                assert_eq!(Ok(last_digits(bytes, count as u32)), digits[..count].parse());
+            }
+        }
     }
 }

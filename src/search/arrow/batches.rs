@@ -9,15 +9,12 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use super::column::BatchBuilder;
+use super::converters::Converters;
 use super::layout::Layout;
 use super::options::ArrowOptions;
-use super::row::RowWriter;
 use super::set_apart::SetApart;
-use crate::blocking::without_limit;
 use crate::decode::Side;
 use crate::doubt::{Doubt, DoubtKind};
-use crate::limits::MIB;
 use crate::query::Query;
 use crate::record::Page;
 use crate::search::describe::{Description, describe};
@@ -31,9 +28,9 @@ use crate::search::wait::Deadline;
 use crate::summary::Summary;
 use crate::system::keep_freed_memory;
 
-/// A batch ends with the row that takes it to this size. A larger batch would not stay in the CPU's
-/// cache until it is used.
-const BATCH_BYTES: usize = 4 * MIB;
+/// How long to wait for the scan at a time while a batch is being built, and at other times.
+const SHORT_WAIT: Duration = Duration::from_millis(1);
+const LONG_WAIT: Duration = Duration::from_secs(3600);
 
 /// The records of a search as Arrow record batches, in the order of [`Search::read`]. It reads only
 /// a limited amount ahead of the caller.
@@ -60,15 +57,13 @@ const BATCH_BYTES: usize = 4 * MIB;
 pub struct RecordBatches {
     pub(in crate::search) runner: Arc<QueryRunner>,
     pages: MatchPages,
-    /// Converts the records that the workers have declined.
-    writer: RowWriter,
-    builder: BatchBuilder,
+    /// The records of a page that the converters have not taken.
+    rest_of_page: Option<Page>,
+    converters: Converters,
     description: Option<Description>,
     /// Whether the description was made for these batches, and not given.
     pub(in crate::search) has_own_description: bool,
     set_apart: SetApart,
-    /// A page that did not fit in one batch, and how many of its rows have been taken.
-    unfinished: Option<(Page, usize)>,
     state: State,
     /// The error that is to follow the last batch.
     error: Option<Error>,
@@ -77,6 +72,7 @@ pub struct RecordBatches {
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Reading,
+    /// The scan has ended, but its last records may not have been converted.
     Ended,
     /// A record that the scan has given could not be converted.
     Failed,
@@ -132,23 +128,26 @@ impl RecordBatches {
         let decoding = &runner.decoding;
         let layout =
             Layout::new(&options, description.as_ref(), decoding, query.shows_transactions)?;
-        let (set_apart, layout) = (SetApart::new(&layout), Arc::new(layout));
-        let writer = RowWriter::new(layout.clone(), decoding.decoders().clone(), query.memory);
+        let set_apart = SetApart::new(&layout);
+        let converters = Converters::new(layout, decoding.decoders().clone(), &query);
+        let copier = converters.copier;
         let matches = match &repeat {
             Some(repeat) => Matches::repeated(runner, query, repeat),
             None => Matches::new(runner, query),
         };
         keep_freed_memory();
-        let mut workers_writer = writer.clone();
+        let pages = matches.into_pages(move |record, out| {
+            copier.copy(record, out);
+            true
+        });
         Ok(Self {
             runner: runner.clone(),
-            pages: matches.into_pages(move |record, out| workers_writer.write(record, out).is_ok()),
-            writer,
-            builder: BatchBuilder::new(layout),
+            pages,
+            rest_of_page: None,
+            converters,
             description,
             has_own_description: needs_first_pass || options.is_first_pass,
             set_apart,
-            unfinished: None,
             state: State::Reading,
             error: None,
         })
@@ -156,7 +155,7 @@ impl RecordBatches {
 
     /// The schema of every batch.
     pub fn schema(&self) -> SchemaRef {
-        self.builder.schema.clone()
+        self.converters.schema.clone()
     }
 
     /// The description that the types come from. Raw batches have none.
@@ -172,12 +171,26 @@ impl RecordBatches {
     /// Like `next`, but returns `Pending` if no batch is complete within about `limit`.
     pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<RecordBatch>>> {
         let deadline = Deadline::after(limit);
-        // With no time to wait, one page is still taken, so that a caller always makes progress.
-        let mut first_wait = Some(limit);
-        self.next_with(|pages| match first_wait.take().or_else(|| deadline.remaining()) {
-            Some(remaining) => pages.next_within(remaining),
-            None => Poll::Pending,
-        })
+        loop {
+            self.start_conversions(deadline);
+            let converted =
+                ready!(self.converters.next_within(deadline.remaining().unwrap_or_default()));
+            let Some((batch, error)) = converted else {
+                return match self.state {
+                    State::Reading => Poll::Pending,
+                    State::Ended | State::Failed => Poll::Ready(self.error.take().map(Err)),
+                };
+            };
+            if let Some(error) = error {
+                (self.state, self.error) = (State::Failed, Some(self.explain(error)));
+            }
+            if batch.num_rows() > 0 {
+                // The next batches are built while the caller uses this one.
+                self.start_conversions(Deadline::after(Duration::ZERO));
+                self.set_apart.add(&batch);
+                return Poll::Ready(Some(Ok(batch)));
+            }
+        }
     }
 
     /// The ranges that are searched, and any reasons why records in them may have been missed. It is
@@ -185,56 +198,32 @@ impl RecordBatches {
     pub fn summary(&self) -> Summary {
         let mut summary = self.pages.summary();
         summary.is_incomplete |= self.state == State::Failed;
-        if self.state != State::Ended {
+        if self.state != State::Ended || self.converters.is_running() {
             summary.checkpoint = None;
         }
         summary
     }
 
-    fn next_with(
-        &mut self,
-        mut next_page: impl FnMut(&mut MatchPages) -> Poll<Option<Result<Page>>>,
-    ) -> Poll<Option<Result<RecordBatch>>> {
-        while self.state == State::Reading && self.builder.memory_size < BATCH_BYTES {
-            let (page, taken) = match self.unfinished.take() {
-                Some(unfinished) => unfinished,
-                None => match ready!(next_page(&mut self.pages)) {
-                    Some(Ok(page)) => (page, 0),
-                    end => {
-                        (self.state, self.error) = (State::Ended, end.and_then(Result::err));
-                        break;
-                    }
-                },
+    /// Gives the converters the records that they have room for. It waits for those until the deadline,
+    /// or until a batch is finished.
+    fn start_conversions(&mut self, deadline: Deadline) {
+        while self.state == State::Reading && self.converters.has_room() {
+            let longest = if self.converters.is_running() { SHORT_WAIT } else { LONG_WAIT };
+            let wait = deadline.remaining().filter(|_| !self.converters.has_batch());
+            let next = match self.rest_of_page.take() {
+                Some(page) => Poll::Ready(Some(Ok(page))),
+                None => self.pages.next_within(longest.min(wait.unwrap_or_default())),
             };
-            match self.add(&page, taken) {
-                Ok(taken) => self.unfinished = (taken < page.len()).then_some((page, taken)),
-                Err(error) => (self.state, self.error) = (State::Failed, Some(self.explain(error))),
-            }
-        }
-        let batch = (self.builder.rows > 0).then(|| self.builder.finish());
-        let batch = batch.inspect(|batch| self.set_apart.add(batch));
-        Poll::Ready(batch.map(Ok).or_else(|| self.error.take().map(Err)))
-    }
-
-    /// Adds the rows of a page after the first `taken`, until the batch is full. Returns how many
-    /// have been taken then.
-    fn add(&mut self, page: &Page, mut taken: usize) -> Result<usize> {
-        let mut declined = Vec::new();
-        for part in page.iter().skip(taken) {
-            match part {
-                Ok(row) => self.builder.push(row),
-                Err(record) => {
-                    declined.clear();
-                    self.writer.write(&record.view(), &mut declined)?;
-                    self.builder.push(&declined);
+            match next {
+                Poll::Ready(Some(Ok(page))) => self.rest_of_page = self.converters.add(page),
+                Poll::Ready(end) => {
+                    self.converters.end_input();
+                    (self.state, self.error) = (State::Ended, end.and_then(Result::err));
                 }
-            }
-            taken += 1;
-            if self.builder.memory_size >= BATCH_BYTES {
-                break;
+                Poll::Pending if wait.is_none() => break,
+                Poll::Pending => {}
             }
         }
-        Ok(taken)
     }
 
     /// The first pass has seen every record, except those that take the place of removed ones.
@@ -263,7 +252,11 @@ impl Iterator for RecordBatches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        without_limit(self.next_with(|pages| Poll::Ready(pages.next())))
+        loop {
+            if let Poll::Ready(next) = self.next_within(LONG_WAIT) {
+                return next;
+            }
+        }
     }
 }
 
@@ -272,7 +265,7 @@ impl FusedIterator for RecordBatches {}
 impl fmt::Debug for RecordBatches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RecordBatches")
-            .field("schema", &self.builder.schema)
+            .field("schema", &self.converters.schema)
             .finish_non_exhaustive()
     }
 }

@@ -1,236 +1,197 @@
-//! Gathers the [cells](super::cell) of rows into Arrow arrays.
+//! Converts decoded values to the type of their column, and appends them to its arrays.
+//!
+//! A method that appends a cell returns the memory that the cell takes, apart from
+//! [`CELL_BYTES`](super::array::CELL_BYTES).
 
-use std::mem;
-use std::sync::Arc;
+use arrow_array::ArrayRef;
 
-use arrow_array::types::{
-    Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type,
-    TimestampMicrosecondType, TimestampMillisecondType,
-};
-use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, FixedSizeBinaryArray, ListArray,
-    MapArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StringArray, StructArray,
-};
-use arrow_buffer::{BooleanBuffer, MutableBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
-use arrow_schema::SchemaRef;
-
-use super::cell::NULL;
+use super::array::{self, ArrayBuilder, NULL_BYTES};
 use super::column_type::ColumnType;
-use super::layout::Layout;
+use super::plan::{Cell, Plan, Step};
+use super::refusal::{Refusal, Written};
+use crate::decode::Pointer;
+use crate::decode::tape::{Kind, Reading, ShapeId, Value};
+use crate::search::escape;
 
-/// The rows of the next batch.
-pub(super) struct BatchBuilder {
-    layout: Arc<Layout>,
-    pub(super) schema: SchemaRef,
-    columns: Vec<ArrayBuilder>,
-    pub(super) rows: usize,
-    /// An estimate of the memory that the rows take.
-    pub(super) memory_size: usize,
+pub(super) struct ColumnBuilder {
+    /// In the order of [`ColumnType::arrays`].
+    pub(super) arrays: Vec<ArrayBuilder>,
+    plan: Plan,
+    /// The shape of the keys or values that `plan` is right for.
+    planned_shape: Option<ShapeId>,
+    scratch: Vec<u8>,
 }
 
-struct ArrayBuilder {
-    form: CellForm,
-    nulls: NullBufferBuilder,
-    /// The values of a fixed width, or the bytes of all the strings.
-    bytes: MutableBuffer,
-    /// Where the first string, list or map starts, and where each ends.
-    offsets: Vec<i32>,
-    /// The fields of a struct, the elements of a list, or the keys and the values of a map.
-    children: Vec<ArrayBuilder>,
-}
-
-/// How a cell that is not null is written.
-#[derive(Clone, Copy)]
-enum CellForm {
-    Width1,
-    Width4,
-    Width8,
-    Width16,
-    Bytes,
-    Repeated,
-    Struct,
-}
-
-impl BatchBuilder {
-    pub(super) fn new(layout: Arc<Layout>) -> Self {
-        let columns = layout.columns.iter().map(|it| ArrayBuilder::new(&it.column_type)).collect();
-        Self { schema: layout.schema(), layout, columns, rows: 0, memory_size: 0 }
+impl ColumnBuilder {
+    pub(super) fn new(column_type: &ColumnType) -> Self {
+        let (plan, planned_shape, scratch) = Default::default();
+        Self { arrays: array::builders(column_type), plan, planned_shape, scratch }
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, mut row: &[u8]) {
-        self.rows += 1;
-        self.memory_size += take_length(&mut row);
-        for column in &mut self.columns {
-            column.push(&mut row);
-        }
+    /// Makes an array of the first `rows` cells, and starts the next.
+    pub(super) fn finish(&mut self, rows: usize) -> ArrayRef {
+        // These may be as large as the largest record.
+        (self.plan, self.planned_shape, self.scratch) = Default::default();
+        array::finish(&mut self.arrays.iter_mut(), rows)
     }
 
-    /// Takes the rows so far.
-    pub(super) fn finish(&mut self) -> RecordBatch {
-        let columns = self.columns.iter_mut().zip(&self.layout.columns);
-        let arrays = columns.map(|(array, column)| array.finish(&column.column_type)).collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(mem::take(&mut self.rows)));
-        self.memory_size = 0;
-        RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
-            .expect("the arrays and the schema are made from one layout")
-    }
-}
-
-impl ArrayBuilder {
-    fn new(column_type: &ColumnType) -> Self {
-        use ColumnType as Type;
-
-        let (form, children) = match column_type {
-            Type::Boolean => (CellForm::Width1, vec![]),
-            Type::Int32 | Type::Float32 | Type::Date => (CellForm::Width4, vec![]),
-            Type::Int64
-            | Type::Float64
-            | Type::RecordTime
-            | Type::Timestamp
-            | Type::LocalTimestamp => (CellForm::Width8, vec![]),
-            Type::Decimal { .. } | Type::Uuid => (CellForm::Width16, vec![]),
-            Type::Text | Type::Json | Type::Binary => (CellForm::Bytes, vec![]),
-            Type::List(items) => (CellForm::Repeated, vec![Self::new(items)]),
-            Type::Map(values) => {
-                (CellForm::Repeated, vec![Self::new(&Type::Text), Self::new(values)])
-            }
-            Type::Struct(struct_type) => {
-                let fields = struct_type.fields.iter().map(|it| Self::new(&it.column_type));
-                (CellForm::Struct, fields.collect())
-            }
-        };
-        let (nulls, bytes) = (NullBufferBuilder::new(0), MutableBuffer::new(0));
-        Self { form, nulls, bytes, offsets: vec![0], children }
+    pub(super) fn push_null(&mut self) -> usize {
+        array::push_null(&mut self.arrays);
+        NULL_BYTES * self.arrays.len()
     }
 
-    /// Takes one cell from the front of `row`.
     #[inline(always)]
-    fn push(&mut self, row: &mut &[u8]) {
-        if take(row) == [NULL] {
-            return self.push_null();
-        }
-        self.nulls.append_non_null();
-        match self.form {
-            CellForm::Width1 => self.bytes.extend_from_slice(&take::<1>(row)),
-            CellForm::Width4 => self.bytes.extend_from_slice(&take::<4>(row)),
-            CellForm::Width8 => self.bytes.extend_from_slice(&take::<8>(row)),
-            CellForm::Width16 => self.bytes.extend_from_slice(&take::<16>(row)),
-            CellForm::Bytes => {
-                let length = take_length(row);
-                self.bytes.extend_from_slice(&row[..length]);
-                self.offsets.push(self.bytes.len() as i32);
-                *row = &row[length..];
-            }
-            CellForm::Repeated => {
-                let length = take_length(row);
-                (0..length).for_each(|_| self.push_children(row));
-                self.offsets.push(self.children[0].nulls.len() as i32);
-            }
-            CellForm::Struct => self.push_children(row),
+    pub(super) fn push_fixed<const N: usize>(&mut self, bytes: [u8; N]) -> usize {
+        self.arrays[0].push_fixed(bytes);
+        0
+    }
+
+    #[inline(always)]
+    pub(super) fn push_integer(&mut self, integer: Option<i64>) -> usize {
+        match integer {
+            Some(integer) => self.push_fixed(integer.to_ne_bytes()),
+            None => self.push_null(),
         }
     }
 
-    fn push_children(&mut self, row: &mut &[u8]) {
-        // A local slice can stay in registers.
-        let mut rest = *row;
-        for child in &mut self.children {
-            child.push(&mut rest);
-        }
-        *row = rest;
-    }
-
-    fn push_null(&mut self) {
-        self.nulls.append_null();
-        match self.form {
-            CellForm::Width1 => self.bytes.push(0_u8),
-            CellForm::Width4 => self.bytes.push(0_u32),
-            CellForm::Width8 => self.bytes.push(0_u64),
-            CellForm::Width16 => self.bytes.push(0_i128),
-            CellForm::Bytes | CellForm::Repeated => {
-                self.offsets.push(self.offsets[self.offsets.len() - 1])
-            }
-            CellForm::Struct => self.children.iter_mut().for_each(Self::push_null),
+    #[inline(always)]
+    pub(super) fn push_bytes(&mut self, bytes: Option<&[u8]>) -> usize {
+        match bytes {
+            Some(bytes) => self.arrays[0].push_bytes(bytes),
+            None => self.push_null(),
         }
     }
 
-    /// Takes the values so far, and makes room for a few more than that.
-    fn finish(&mut self, column_type: &ColumnType) -> ArrayRef {
-        let (length, nulls) = (self.nulls.len(), self.nulls.finish());
-        let with_room = |length: usize| length + length / 16;
-        let next_bytes = MutableBuffer::new(with_room(self.bytes.len()));
-        let bytes = mem::replace(&mut self.bytes, next_bytes);
-        let next_offsets = Vec::with_capacity(with_room(self.offsets.len()));
-        let offsets = OffsetBuffer::new(mem::replace(&mut self.offsets, next_offsets).into());
-        self.offsets.push(0);
-
-        let primitive = match column_type {
-            ColumnType::Int32 => primitive::<Int32Type>,
-            ColumnType::Int64 => primitive::<Int64Type>,
-            ColumnType::Float32 => primitive::<Float32Type>,
-            ColumnType::Float64 => primitive::<Float64Type>,
-            ColumnType::Decimal { .. } => primitive::<Decimal128Type>,
-            ColumnType::Date => primitive::<Date32Type>,
-            ColumnType::RecordTime => primitive::<TimestampMillisecondType>,
-            ColumnType::Timestamp | ColumnType::LocalTimestamp => {
-                primitive::<TimestampMicrosecondType>
-            }
-            ColumnType::Boolean => {
-                let bits = BooleanBuffer::collect_bool(length, |index| bytes[index] != 0);
-                return Arc::new(BooleanArray::new(bits, nulls));
-            }
-            ColumnType::Text | ColumnType::Json => {
-                return Arc::new(StringArray::new(offsets, bytes.into(), nulls));
-            }
-            ColumnType::Binary => return Arc::new(BinaryArray::new(offsets, bytes.into(), nulls)),
-            ColumnType::Uuid => {
-                return Arc::new(FixedSizeBinaryArray::new(16, bytes.into(), nulls));
-            }
-            ColumnType::List(items) => {
-                let elements = self.children[0].finish(items);
-                return Arc::new(ListArray::new(items.list_element(), offsets, elements, nulls));
-            }
-            ColumnType::Map(values) => {
-                let arrays = vec![
-                    self.children[0].finish(&ColumnType::Text),
-                    self.children[1].finish(values),
-                ];
-                let entries = StructArray::new(values.map_entry_fields(), arrays, None);
-                return Arc::new(MapArray::new(values.map_entry(), offsets, entries, nulls, false));
-            }
-            ColumnType::Struct(struct_type) => {
-                let fields = self.children.iter_mut().zip(&struct_type.fields);
-                let arrays =
-                    fields.map(|(array, field)| array.finish(&field.column_type)).collect();
-                let array = StructArray::try_new_with_length(
-                    struct_type.arrow_fields(),
-                    arrays,
-                    nulls,
-                    length,
-                );
-                return Arc::new(array.expect("each field has a cell for each row"));
-            }
+    /// Appends the whole of a key or value, or else the field that `pointer` leads to. A column must
+    /// always be given the same pointer, and values from the same tape. The memory of the nulls is
+    /// taken from `null_bytes`.
+    #[inline(always)]
+    pub(super) fn push_decoded(
+        &mut self,
+        reading: Reading<'_>,
+        pointer: Option<&Pointer>,
+        null_bytes: &mut usize,
+    ) -> Written<usize> {
+        let Some(whole) = reading.value() else { return Ok(self.push_null()) };
+        let shape = reading.shape();
+        if shape.is_some() && shape == self.planned_shape {
+            return self.run_plan(whole, null_bytes);
+        }
+        self.planned_shape = None;
+        let mut push = |value: Option<Value<'_>>| {
+            self.plan.make(value, &self.arrays[0].column_type, *null_bytes)?;
+            self.planned_shape = shape;
+            self.run_plan(value.unwrap_or(whole), null_bytes)
         };
-        primitive(bytes, nulls, column_type)
+        match pointer {
+            Some(pointer) => {
+                whole.with_field(pointer, |field| push(Some(field))).unwrap_or_else(|| push(None))
+            }
+            None => push(Some(whole)),
+        }
+    }
+
+    /// `any_value` is one on the tape that the plan's indexes refer to.
+    fn run_plan(&mut self, any_value: Value<'_>, null_bytes: &mut usize) -> Written<usize> {
+        let Self { arrays, plan, scratch, .. } = self;
+        *null_bytes = null_bytes.checked_sub(plan.null_bytes).ok_or(Refusal::TooLarge)?;
+        let arrays = &mut arrays[..];
+        let mut size = plan.cell_bytes();
+        for step @ &Step { array, cell } in &plan.steps {
+            let builder = &mut arrays[array as usize];
+            // The commonest steps are taken without a call.
+            if let Cell::Value(index) = cell {
+                let value = any_value.at(index as usize);
+                match (&builder.column_type, value.kind()) {
+                    (ColumnType::Text, Kind::String)
+                        if let Some((text, length)) = value.plain_string() =>
+                    {
+                        size += builder.push_prefix(text, length);
+                    }
+                    (ColumnType::Int64, Kind::Integer | Kind::LongInteger) => {
+                        builder.push_fixed(value.integer().to_ne_bytes());
+                    }
+                    _ => size += take_step(arrays, step, &any_value, scratch)?,
+                }
+            } else if let Cell::Struct = cell {
+                builder.push_struct();
+            } else {
+                size += take_step(arrays, step, &any_value, scratch)?;
+            }
+        }
+        Ok(size)
     }
 }
 
-fn primitive<T: ArrowPrimitiveType>(
-    bytes: MutableBuffer,
-    nulls: Option<NullBuffer>,
-    column_type: &ColumnType,
-) -> ArrayRef {
-    Arc::new(PrimitiveArray::<T>::new(bytes.into(), nulls).with_data_type(column_type.data_type()))
+#[inline(never)]
+fn take_step(
+    arrays: &mut [ArrayBuilder],
+    &Step { array, cell }: &Step,
+    any_value: &Value<'_>,
+    scratch: &mut Vec<u8>,
+) -> Written<usize> {
+    let (array, value_at) = (array as usize, |index| any_value.at(index as usize));
+    let builder = &mut arrays[array];
+    match cell {
+        Cell::Value(index) if value_at(index).kind() != Kind::Null => {
+            return push_converted(builder, value_at(index), scratch)
+                .ok_or_else(|| misfit(arrays, array, value_at(index)));
+        }
+        Cell::Name(index) => return Ok(builder.push_bytes(&value_at(index).name())),
+        Cell::Value(_) | Cell::Null => array::push_null(&mut arrays[array..]),
+        Cell::Struct => builder.push_struct(),
+        Cell::Items(count) => builder.push_items(count),
+    }
+    Ok(0)
 }
 
-#[inline(always)]
-fn take<const N: usize>(row: &mut &[u8]) -> [u8; N] {
-    let (bytes, rest) = row.split_first_chunk().expect("a row has a cell for each column");
-    *row = rest;
-    *bytes
+/// Returns `None` if the builder's type cannot hold the value exactly.
+#[inline]
+fn push_converted(
+    builder: &mut ArrayBuilder,
+    value: Value<'_>,
+    scratch: &mut Vec<u8>,
+) -> Option<usize> {
+    use Kind::{BigInteger, Decimal, Double, Float, Integer, LongInteger};
+
+    scratch.clear();
+    match (&builder.column_type, value.kind()) {
+        (ColumnType::Boolean, Kind::Boolean) => builder.push_fixed([value.boolean().into()]),
+        (ColumnType::Float32, Float) => builder.push_fixed(value.float::<f32>()?.to_ne_bytes()),
+        (ColumnType::Float64, Integer | Float | Double) => {
+            builder.push_fixed(value.float::<f64>()?.to_ne_bytes());
+        }
+        (&ColumnType::Decimal { scale }, Integer | LongInteger | BigInteger | Decimal) => {
+            builder.push_fixed(value.decimal()?.unscaled(scale)?.to_ne_bytes());
+        }
+        (ColumnType::Uuid, Kind::Uuid) => builder.push_fixed(value.uuid()?),
+        (ColumnType::Date, Kind::Date) => {
+            builder.push_fixed((value.since_epoch() as i32).to_ne_bytes());
+        }
+        (ColumnType::Timestamp, Kind::Timestamp)
+        | (ColumnType::LocalTimestamp, Kind::LocalTimestamp) => {
+            builder.push_fixed(value.since_epoch().to_ne_bytes());
+        }
+        (ColumnType::Text, kind) if kind.is_text() => {
+            return Some(builder.push_bytes(&value.text()));
+        }
+        (ColumnType::Json, _) => {
+            value.write_json(scratch);
+            builder.push_bytes(scratch);
+        }
+        (ColumnType::Binary, Kind::Bytes) => {
+            value.write_bytes(scratch);
+            builder.push_bytes(scratch);
+        }
+        _ => return None,
+    }
+    Some(scratch.len())
 }
 
-#[inline(always)]
-fn take_length(row: &mut &[u8]) -> usize {
-    u32::from_ne_bytes(take(row)) as usize
+#[cold]
+fn misfit(arrays: &[ArrayBuilder], array: usize, value: Value<'_>) -> Box<Refusal> {
+    let (kind, shown) = (value.kind().name(), escape::quoted(value.json()));
+    let column = arrays[array].column_type.name();
+    let path = arrays[0].column_type.path_to(array);
+    Refusal::misfit(path, format!("is the {kind} {shown}, and its type is {column}"))
 }

@@ -4,6 +4,7 @@
 //! integers, times of day, nanoseconds, unions, empty structs and the null type.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
@@ -38,10 +39,10 @@ pub(super) enum ColumnType {
     /// In microseconds, as are local ones.
     Timestamp,
     LocalTimestamp,
-    List(Box<ColumnType>),
+    List(Arc<ColumnType>),
     /// A map from text to this type.
-    Map(Box<ColumnType>),
-    Struct(StructType),
+    Map(Arc<ColumnType>),
+    Struct(Arc<StructType>),
 }
 
 #[derive(Clone, Debug)]
@@ -105,16 +106,35 @@ impl ColumnType {
         }
         let members = field.members.iter().map(|(name, member)| (&**name, Self::of(member)));
         let struct_type = StructType::new(members);
-        if struct_type.fields.is_empty() { Self::Json } else { Self::Struct(struct_type) }
+        if struct_type.fields.is_empty() { Self::Json } else { Self::Struct(struct_type.into()) }
     }
 
-    /// How many Arrow arrays make up a column of this type.
+    /// How many Arrow arrays make up a column of this type. They are numbered depth first, so a
+    /// list's elements, a map's keys or a struct's first field come right after it.
     #[inline]
     pub(super) fn arrays(&self) -> usize {
         match self {
             Self::Struct(struct_type) => struct_type.arrays,
-            Self::List(items) | Self::Map(items) => 1 + items.arrays(),
+            Self::List(items) => 1 + items.arrays(),
+            Self::Map(values) => 2 + values.arrays(),
             _ => 1,
+        }
+    }
+
+    /// The path to one of the [arrays](Self::arrays), such as `.lines[].sku`.
+    pub(super) fn path_to(&self, array: usize) -> String {
+        match self {
+            Self::List(items) if array >= 1 => format!("[]{}", items.path_to(array - 1)),
+            Self::Map(values) if array >= 2 => format!(".*{}", values.path_to(array - 2)),
+            Self::Struct(struct_type)
+                if let Some((first, field)) = struct_type
+                    .numbered_fields()
+                    .take_while(|&(first, _)| first <= array)
+                    .last() =>
+            {
+                format!(".{}{}", field.name, field.column_type.path_to(array - first))
+            }
+            _ => String::new(),
         }
     }
 
@@ -198,6 +218,14 @@ impl StructType {
             *index = indexes.iter().position(|&kept| Some(kept) == *index);
         }
         self.arrays = 1 + self.fields.iter().map(|it| it.column_type.arrays()).sum::<usize>();
+    }
+
+    /// Each field with the number of its first [array](ColumnType::arrays), where the struct's is 0.
+    #[inline]
+    pub(super) fn numbered_fields(&self) -> impl Iterator<Item = (usize, &StructField)> {
+        self.fields.iter().scan(1, |next, field| {
+            Some((mem::replace(next, *next + field.column_type.arrays()), field))
+        })
     }
 
     pub(super) fn arrow_fields(&self) -> Fields {

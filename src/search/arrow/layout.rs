@@ -50,7 +50,8 @@ pub(super) enum Source {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct SideLayout {
-    /// Whether some column needs the side decoded.
+    /// Whether some column needs the side, and whether it needs it decoded.
+    pub(super) is_read: bool,
     pub(super) is_decoded: bool,
     pub(super) keeps: Keeps,
     /// Whether the description allows the side to be set apart.
@@ -104,6 +105,7 @@ impl Layout {
         layout.project(options)?;
         for side in SIDES {
             let is_read = layout.columns.iter().any(|column| column.source.side() == Some(side));
+            layout.sides[side as usize].is_read = is_read;
             layout.sides[side as usize].is_decoded = is_read && !layout.is_raw;
         }
         layout.hides_tombstones &= layout.sides[Side::Value as usize].is_decoded;
@@ -138,7 +140,8 @@ impl Layout {
                 Keeps::Bytes
             };
             let may_be_set_apart = keeps.sets_any_apart(described);
-            self.sides[side as usize] = SideLayout { is_decoded: true, keeps, may_be_set_apart };
+            self.sides[side as usize] =
+                SideLayout { keeps, may_be_set_apart, ..Default::default() };
             if may_be_set_apart {
                 sources.extend([Source::Bytes(side), Source::Error(side)]);
             }
@@ -160,7 +163,8 @@ impl Layout {
             Source::Tombstone => return Ok(ColumnType::Boolean),
             Source::Headers => {
                 let header = [(&b"key"[..], ColumnType::Text), (b"value", header_value())];
-                return Ok(ColumnType::List(ColumnType::Struct(StructType::new(header)).into()));
+                let header = ColumnType::Struct(StructType::new(header).into());
+                return Ok(ColumnType::List(header.into()));
             }
         };
         Ok(match (field, description) {
@@ -196,7 +200,8 @@ impl Layout {
                 return Err(Error::new("there is no column `value` that is a struct"));
             };
             let names = Vec::from_iter(struct_type.fields.iter().map(|field| &*field.name));
-            struct_type.keep(&indexes_of(wanted, &names, "field of the value")?);
+            let indexes = indexes_of(wanted, &names, "field of the value")?;
+            Arc::make_mut(struct_type).keep(&indexes);
         }
         if let Some(wanted) = &options.columns {
             let names = Vec::from_iter(self.columns.iter().map(|column| &*column.name));
@@ -238,7 +243,7 @@ impl Keeps {
 }
 
 impl Source {
-    /// The side that has to be decoded for a typed column.
+    /// The side that the column comes from.
     fn side(&self) -> Option<Side> {
         match *self {
             Self::Field(Field::Whole(side) | Field::Within(side, _))

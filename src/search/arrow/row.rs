@@ -1,258 +1,247 @@
-//! Converts a record to a row, on any thread.
-//!
-//! A row begins with four bytes that estimate the memory that it takes in a batch. A
-//! [cell](super::cell) for each column follows.
+//! Appends records to the columns of a batch, a row for each.
 
 use std::io::Write;
+use std::mem;
 use std::sync::Arc;
 
-use super::cell::{CellWriter, Refusal, misfit};
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_schema::SchemaRef;
+
+use super::array::{self, ArrayBuilder, CELL_BYTES};
+use super::column::ColumnBuilder;
 use super::column_type::ColumnType;
-use super::layout::{Column, Keeps, Layout, SideLayout, Source};
+use super::layout::{Keeps, Layout, SideLayout, Source};
+use super::refusal::{Refusal, Written};
 use crate::decode::tape::{Held, Kind, Reading, Tape, Value};
-use crate::decode::{Decoders, Field, Side, last_header};
-use crate::limits::MIB;
+use crate::decode::{self, Decoder, Decoders, Field, Side, last_header};
 use crate::record::RecordView;
-use crate::search::error::{Error, ErrorKind, Result};
-use crate::search::escape;
 
-/// The most memory that a null takes in an array.
-const NULL_BYTES: usize = 16;
-
-/// The limits on one row's memory. The offsets in an Arrow array have 31 bits.
-const MIN_LIMIT_BYTES: usize = 16 * MIB;
-const MAX_LIMIT_BYTES: usize = 1024 * MIB;
-
-#[derive(Clone)]
-pub(super) struct RowWriter {
+/// The rows of the next batch.
+pub(super) struct BatchBuilder {
     layout: Arc<Layout>,
     decoders: Decoders,
-    /// The most memory for the nulls of one row.
-    max_null_bytes: usize,
+    columns: Vec<ColumnBuilder>,
+    rows: usize,
+    /// An estimate of the memory that the rows take.
+    pub(super) memory_size: usize,
     /// For the key and for the value.
     tapes: [Tape; 2],
-    members: Vec<usize>,
-    header: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+/// The most memory for one row.
+#[derive(Clone, Copy)]
+pub(super) struct RowLimits {
+    /// For all its nulls.
+    pub(super) null_bytes: usize,
+    /// For all its cells.
+    pub(super) bytes: usize,
 }
 
 /// A record's key or value, as its columns see it.
 #[derive(Clone, Copy)]
 enum SideCell<'a> {
-    /// It is null, or no column needs it.
+    /// It is null, or no column needs it decoded.
     Null,
-    Kept(&'a Reading<'a>, Option<Value<'a>>),
+    Kept(Reading<'a>),
     /// If it has decoded, the columns of its fields still have their values.
-    SetApart(&'a Reading<'a>, Option<Value<'a>>),
+    SetApart(Reading<'a>),
 }
 
-/// Writes the cells of one record.
+/// Appends the cells of one record. Like a [`ColumnBuilder`], each method returns their memory.
 struct Row<'a> {
-    cells: CellWriter<'a>,
     record: &'a RecordView<'a>,
     sides: [SideCell<'a>; 2],
     layout: &'a Layout,
     decoders: &'a Decoders,
-    header: &'a mut Vec<u8>,
+    /// The memory that is left for nulls.
+    null_bytes: usize,
+    scratch: &'a mut Vec<u8>,
 }
 
-impl RowWriter {
-    /// `memory` is that of the query.
-    pub(super) fn new(layout: Arc<Layout>, decoders: Decoders, memory: usize) -> Self {
-        let max_null_bytes = memory.clamp(MIN_LIMIT_BYTES, MAX_LIMIT_BYTES);
-        let (tapes, members, header) = Default::default();
-        Self { layout, decoders, max_null_bytes, tapes, members, header }
+impl BatchBuilder {
+    pub(super) fn new(layout: Arc<Layout>, decoders: Decoders) -> Self {
+        let columns = layout.columns.iter().map(|it| ColumnBuilder::new(&it.column_type)).collect();
+        let (tapes, scratch) = Default::default();
+        Self { layout, decoders, columns, rows: 0, memory_size: 0, tapes, scratch }
     }
 
-    /// Appends the record's row. After an error, what was appended is not a row.
-    #[inline]
-    pub(super) fn write(&mut self, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<()> {
-        let Self { layout, decoders, tapes: [key_tape, value_tape], members, header, .. } = self;
+    /// Appends the record's row. After a refusal, only [`finish`](Self::finish) may be called.
+    #[inline(always)]
+    pub(super) fn push(&mut self, record: &RecordView<'_>, limits: RowLimits) -> Written {
+        let Self { layout, decoders, tapes: [key_tape, value_tape], scratch, .. } = self;
         let [key_layout, value_layout] = layout.sides;
-        let (mut key, mut value) = (None, None);
-        if key_layout.is_decoded {
-            key = key_tape.read(decoders.side(Side::Key), record)?;
-        }
-        if value_layout.is_decoded {
-            value = value_tape.read(decoders.side(Side::Value), record)?;
-        }
         let sides = [
-            SideCell::new(key.as_ref(), key_tape, key_layout),
-            SideCell::new(value.as_ref(), value_tape, value_layout),
+            SideCell::read(key_tape, decoders.side(Side::Key), record, key_layout)?,
+            SideCell::read(value_tape, decoders.side(Side::Value), record, value_layout)?,
         ];
+        let null_bytes = limits.null_bytes;
+        let mut row = Row { record, sides, layout, decoders, null_bytes, scratch };
+        row.check_sides()?;
 
-        let start = out.len();
-        out.extend([0; size_of::<u32>()]);
-        members.clear();
-        let max_nulls = self.max_null_bytes / NULL_BYTES;
-        let cells = CellWriter { row: out, members, nulls: 0, max_nulls };
-        let mut row = Row { cells, record, sides, layout, decoders, header };
-        row.write().map_err(|refusal| explain(*refusal, record))?;
-        let size = NULL_BYTES * row.cells.nulls + out.len() - start;
-        if size > MAX_LIMIT_BYTES {
-            return Err(explain(Refusal::TooLarge, record));
+        let mut size = CELL_BYTES * self.columns.len();
+        for (column, builder) in layout.columns.iter().zip(&mut self.columns) {
+            size += row.cell(&column.source, builder).map_err(|it| it.in_column(&column.name))?;
+            if size > limits.bytes {
+                return Err(Refusal::TooLarge.into());
+            }
         }
-        out[start..][..size_of::<u32>()].copy_from_slice(&(size as u32).to_ne_bytes());
+        self.rows += 1;
+        self.memory_size += size;
         Ok(())
+    }
+
+    /// Takes the rows so far.
+    pub(super) fn finish(&mut self, schema: SchemaRef) -> RecordBatch {
+        let rows = mem::take(&mut self.rows);
+        self.memory_size = 0;
+        let arrays = self.columns.iter_mut().map(|column| column.finish(rows)).collect();
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        RecordBatch::try_new_with_options(schema, arrays, &options)
+            .expect("the arrays and the schema are made from one layout")
     }
 }
 
 impl<'a> SideCell<'a> {
     #[inline(always)]
-    fn new(reading: Option<&'a Reading<'a>>, tape: &'a Tape, layout: SideLayout) -> Self {
-        let Some(reading) = reading else { return Self::Null };
-        let value = tape.value(reading);
-        let is_kept = match (layout.keeps, &reading.held) {
-            (Keeps::Typed, _) => value.is_some_and(|value| value.kind() != Kind::Null),
+    fn read(
+        tape: &'a mut Tape,
+        decoder: &Decoder,
+        record: &RecordView<'a>,
+        layout: SideLayout,
+    ) -> decode::Result<Self> {
+        if !layout.is_decoded {
+            return Ok(Self::Null);
+        }
+        let Some(reading) = tape.read(decoder, record)? else { return Ok(Self::Null) };
+        let kind = || reading.value().map(Value::kind);
+        let is_kept = match (layout.keeps, &reading.finding().held) {
+            (Keeps::Typed, _) => kind().is_some_and(|kind| kind != Kind::Null),
             (Keeps::Nothing, _) | (_, Held::Undecodable(_)) => false,
             (_, Held::Text | Held::Json) => true,
             (keeps, Held::Binary) => keeps == Keeps::Bytes,
-            (_, Held::Decoded) => value.is_some_and(|value| value.kind().is_text()),
+            (_, Held::Decoded) => kind().is_some_and(Kind::is_text),
         };
-        if is_kept { Self::Kept(reading, value) } else { Self::SetApart(reading, value) }
+        Ok(if is_kept { Self::Kept(reading) } else { Self::SetApart(reading) })
     }
 }
 
 impl Row<'_> {
-    #[inline]
-    fn write(&mut self) -> Result<(), Box<Refusal>> {
+    /// Refuses a record that needs a column which the layout lacks.
+    #[inline(always)]
+    fn check_sides(&self) -> Written {
         for side in [Side::Key, Side::Value] {
             let SideLayout { keeps, may_be_set_apart, .. } = self.layout.sides[side as usize];
-            if let SideCell::SetApart(reading, value) = self.sides[side as usize]
+            if let SideCell::SetApart(reading) = self.sides[side as usize]
                 && !may_be_set_apart
             {
                 let problem = match keeps {
                     Keeps::Nothing => format!("has no type, since no {side} was described"),
-                    _ => format!("needs the column {side}_bytes: {}", why_apart(reading, value)),
+                    _ => format!("needs the column {side}_bytes: {}", why_apart(reading)),
                 };
-                return Err(misfit(problem).within(&side.to_string()));
+                return Err(Refusal::misfit(side.to_string(), problem));
             }
         }
         if self.layout.hides_tombstones && self.record.is_tombstone() {
-            return Err(misfit("is null, which needs the column tombstone".into()).within("value"));
-        }
-        for column in &self.layout.columns {
-            self.cell(column).map_err(|refusal| refusal.within(&column.name))?;
+            return Err(Refusal::misfit("value", "is null, which needs the column tombstone"));
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn cell(&mut self, Column { source, column_type, .. }: &Column) -> Result<(), Box<Refusal>> {
-        let Self { cells, record, decoders, .. } = self;
+    fn cell(&mut self, source: &Source, column: &mut ColumnBuilder) -> Written<usize> {
+        let Self { record, decoders, .. } = *self;
         let field = match *source {
             Source::Field(ref field) => field,
-            Source::Headers => return self.headers(column_type),
-            Source::Tombstone => {
-                cells.fixed([record.is_tombstone().into()]);
-                return Ok(());
-            }
+            Source::Headers => return self.headers(&mut column.arrays),
+            Source::Tombstone => return Ok(column.push_fixed([record.is_tombstone().into()])),
             Source::Bytes(side) | Source::Error(side) => {
-                match (self.sides[side as usize], source) {
-                    (SideCell::SetApart(..), Source::Bytes(_)) => {
-                        cells.bytes(side.of(record).unwrap_or_default());
+                return Ok(match (self.sides[side as usize], source) {
+                    (SideCell::SetApart(_), Source::Bytes(_)) => column.push_bytes(side.of(record)),
+                    (SideCell::SetApart(reading), _) => {
+                        column.push_bytes(Some(why_apart(reading).as_bytes()))
                     }
-                    (SideCell::SetApart(reading, value), _) => {
-                        cells.bytes(why_apart(reading, value).as_bytes())
-                    }
-                    _ => cells.null(column_type),
-                }
-                return Ok(());
+                    _ => column.push_null(),
+                });
             }
-        };
-        let mut integer = |integer: Option<i64>| match integer {
-            Some(integer) => cells.fixed(integer.to_ne_bytes()),
-            None => cells.null(column_type),
         };
         let window = || decoders.side(Side::Key).window(record);
-        match *field {
-            Field::Offset => integer(Some(record.offset())),
-            Field::Time => integer(record.timestamp()),
+        Ok(match *field {
+            Field::Topic => column.push_bytes(Some(record.topic().as_bytes())),
+            Field::Partition => column.push_fixed(record.partition().to_ne_bytes()),
+            Field::Offset => column.push_integer(Some(record.offset())),
+            Field::Time => column.push_integer(record.timestamp()),
             Field::TimeBucket(length) => {
-                integer(record.timestamp().map(|time| decoders.bucket_start(length, time)));
+                column.push_integer(record.timestamp().map(|it| decoders.bucket_start(length, it)))
             }
-            Field::WindowStart => integer(window().map(|window| window.start())),
-            Field::WindowEnd => integer(window().and_then(|window| window.end())),
-            Field::ProducerId => integer(record.producer_id()),
-            Field::Topic => cells.bytes(record.topic().as_bytes()),
-            Field::Partition => cells.fixed(record.partition().to_ne_bytes()),
-            Field::Transaction => match record.transaction() {
-                Some(state) => cells.bytes(state.name().as_bytes()),
-                None => cells.null(column_type),
-            },
+            Field::WindowStart => column.push_integer(window().map(|window| window.start())),
+            Field::WindowEnd => column.push_integer(window().and_then(|window| window.end())),
+            Field::ProducerId => column.push_integer(record.producer_id()),
+            Field::Transaction => {
+                column.push_bytes(record.transaction().map(|state| state.name().as_bytes()))
+            }
             Field::Header(ref name) => {
-                let value = last_header(record, name);
-                return self.header_value(name.as_bytes(), value, column_type);
+                self.header_value(name.as_bytes(), last_header(record, name), &mut column.arrays)?
             }
-            Field::Whole(side) => return self.whole(side, column_type),
-            Field::Within(side, ref pointer) => {
-                let written = match self.sides[side as usize] {
-                    SideCell::Kept(_, Some(whole)) | SideCell::SetApart(_, Some(whole)) => {
-                        whole.with_field(pointer, |value| cells.value(value, column_type))
-                    }
-                    _ => None,
-                };
-                if written.transpose()?.is_none() {
-                    cells.null(column_type);
+            Field::Whole(side) => self.whole(side, column)?,
+            Field::Within(side, ref pointer) => match self.sides[side as usize] {
+                SideCell::Kept(reading) | SideCell::SetApart(reading) => {
+                    column.push_decoded(reading, Some(pointer), &mut self.null_bytes)?
                 }
-            }
-        }
-        Ok(())
+                SideCell::Null => column.push_null(),
+            },
+        })
     }
 
     #[inline(always)]
-    fn whole(&mut self, side: Side, column_type: &ColumnType) -> Result<(), Box<Refusal>> {
-        let cells = &mut self.cells;
-        match self.sides[side as usize] {
-            _ if self.layout.is_raw
-                && let Some(stored) = side.of(self.record) =>
-            {
-                cells.bytes(stored)
+    fn whole(&mut self, side: Side, column: &mut ColumnBuilder) -> Written<usize> {
+        Ok(match self.sides[side as usize] {
+            _ if self.layout.is_raw => column.push_bytes(side.of(self.record)),
+            SideCell::Null | SideCell::SetApart(_) => column.push_null(),
+            SideCell::Kept(reading) if self.layout.sides[side as usize].keeps == Keeps::Typed => {
+                column.push_decoded(reading, None, &mut self.null_bytes)?
             }
-            SideCell::Null | SideCell::SetApart(..) => cells.null(column_type),
-            SideCell::Kept(_, Some(value))
-                if self.layout.sides[side as usize].keeps == Keeps::Typed =>
-            {
-                return cells.value(value, column_type);
-            }
-            SideCell::Kept(Reading { held: Held::Decoded, .. }, Some(value)) => {
-                cells.bytes(&value.text());
-            }
-            SideCell::Kept(reading, _) => cells.bytes(&reading.content),
-        }
-        Ok(())
+            SideCell::Kept(reading) => match (&reading.finding().held, reading.value()) {
+                (Held::Decoded, Some(value)) => column.push_bytes(Some(&value.text())),
+                _ => column.push_bytes(Some(reading.content)),
+            },
+        })
     }
 
     #[inline(always)]
-    fn headers(&mut self, column_type: &ColumnType) -> Result<(), Box<Refusal>> {
-        self.cells.length(self.record.headers().len());
+    fn headers(&mut self, arrays: &mut [ArrayBuilder]) -> Written<usize> {
+        let [list, entries, names, values @ ..] = arrays else {
+            unreachable!("headers are a list of structs")
+        };
+        list.push_items(self.record.header_count);
+        let mut size = 0;
         for header in self.record.headers() {
-            let ColumnType::List(list) = column_type else { unreachable!("headers are a list") };
-            let ColumnType::Struct(entry) = &**list else { unreachable!("a header is a struct") };
-            self.cells.fixed([]);
-            self.cells.bytes_from(|row| write_name(row, header.key()));
-            self.header_value(header.key(), header.value(), &entry.fields[1].column_type)?;
+            entries.push_struct();
+            self.scratch.clear();
+            write_name(self.scratch, header.key());
+            size += 2 * CELL_BYTES + names.push_bytes(self.scratch);
+            size += self.header_value(header.key(), header.value(), values)?;
         }
-        Ok(())
+        Ok(size)
     }
 
     fn header_value(
         &mut self,
         name: &[u8],
         value: Option<&[u8]>,
-        column_type: &ColumnType,
-    ) -> Result<(), Box<Refusal>> {
+        arrays: &mut [ArrayBuilder],
+    ) -> Written<usize> {
         let Some(mut value) = value else {
-            self.cells.null(column_type);
-            return Ok(());
+            array::push_null(arrays);
+            return Ok(0);
         };
         if !self.layout.is_raw {
-            value = self.decoders.header_format(name).decode(value, self.header).bytes();
+            value = self.decoders.header_format(name).decode(value, self.scratch).bytes();
         }
-        if matches!(column_type, ColumnType::Text) && str::from_utf8(value).is_err() {
-            return Err(misfit("has binary data, and its type is Utf8".into()));
+        if matches!(arrays[0].column_type, ColumnType::Text) && str::from_utf8(value).is_err() {
+            return Err(Refusal::misfit("", "has binary data, and its type is Utf8"));
         }
-        self.cells.bytes(value);
-        Ok(())
+        Ok(arrays[0].push_bytes(value))
     }
 }
 
@@ -265,23 +254,9 @@ fn write_name(out: &mut Vec<u8>, name: &[u8]) {
 }
 
 #[cold]
-fn why_apart(reading: &Reading<'_>, value: Option<Value<'_>>) -> String {
-    match value.map(Value::kind) {
+fn why_apart(reading: Reading<'_>) -> String {
+    match reading.value().map(Value::kind) {
         None | Some(Kind::Null) => reading.why_no_value(),
         Some(kind) => format!("it decodes to the type {}, and the column is untyped", kind.name()),
     }
-}
-
-#[cold]
-fn explain(refusal: Refusal, record: &RecordView<'_>) -> Error {
-    let error = match refusal {
-        Refusal::Misfit(path, problem) => {
-            let path = escape::quoted(path.as_bytes());
-            Error::new(format!("the record does not fit the description: {path} {problem}"))
-                .with_kind(ErrorKind::NotAsDescribed)
-        }
-        Refusal::TooLarge => Error::new("as a row, the record takes more than the memory limit"),
-    };
-    let (topic, partition, offset) = (record.topic(), record.partition(), record.offset());
-    error.within(format_args!("topic {topic}, partition {partition}, offset {offset}"))
 }

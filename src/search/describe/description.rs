@@ -1,11 +1,12 @@
 //! A description, and what one record adds to it.
 
 use std::collections::BTreeMap;
-use std::mem;
+use std::{mem, ptr};
 
 use super::field::{FieldTypes, Progress};
+use super::shape_counts::ShapeCounts;
 use super::tally::{Tallies, Tally, printable};
-use crate::decode::tape::{Held, Reading, Tape};
+use crate::decode::tape::{Finding, Held, Reading, Tape};
 use crate::decode::{self, Decoder, Decoders, Pointer, RegisteredSchema, SchemaId, Side};
 use crate::record::{Record, RecordView};
 
@@ -54,10 +55,19 @@ pub(in crate::search) struct SideDescription {
 }
 
 /// How a key or value is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Eq, PartialOrd, Ord)]
 pub(super) struct StoredForm {
     pub(super) schema_id: Option<SchemaId>,
     pub(super) format: &'static str,
+}
+
+impl PartialEq for StoredForm {
+    /// Equal names mostly have one address, and comparing that saves a call for each record.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.schema_id == other.schema_id
+            && (ptr::eq(self.format, other.format) || self.format == other.format)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,10 +79,11 @@ pub(super) struct HeaderForm {
 
 /// Adds records to a description. They must be of one partition, in the order of their offsets.
 pub(super) struct Describer {
-    pub(super) description: Description,
+    description: Description,
     pub(super) progress: Progress,
     /// For the key and for the value.
     tapes: [Tape; 2],
+    shape_counts: [ShapeCounts; 2],
     header: Vec<u8>,
 }
 
@@ -113,29 +124,33 @@ impl SideDescription {
     #[inline(always)]
     fn add(
         &mut self,
-        reading: Option<&Reading<'_>>,
-        tape: &Tape,
+        reading: Option<Reading<'_>>,
+        shape_counts: &mut ShapeCounts,
         record: &RecordView<'_>,
         progress: &mut Progress,
     ) {
         let Some(reading) = reading else { return self.nulls += 1 };
-        match reading.held {
+        let &Finding { ref held, format, schema_id } = reading.finding();
+        match held {
             Held::Json | Held::Decoded => {}
             Held::Text => self.texts += 1,
             Held::Binary => self.binaries += 1,
             Held::Undecodable(_) => self.undecodable += 1,
         }
-        if let Some(value) = tape.value(reading) {
-            self.types.add(value, record, progress);
+        match (reading.value(), reading.shape()) {
+            (Some(value), Some(shape)) => {
+                shape_counts.add(&mut self.types, (value, shape), record, progress);
+            }
+            (Some(value), None) => self.types.add(value, record, progress),
+            (None, _) => {}
         }
-        let form = StoredForm { schema_id: reading.schema_id, format: reading.format };
-        self.formats.add(form, || match &reading.held {
+        self.formats.add(StoredForm { schema_id, format }, || match held {
             Held::Json => Tally::starting_with(record, 0, &[]),
             Held::Decoded => {
                 let copy = Record::copy_of(&record.topic().into(), record.partition(), record);
                 Tally { record: Some(copy.into()), ..Tally::starting_with(record, 0, &[]) }
             }
-            Held::Text | Held::Binary => Tally::starting_with(record, 0, &reading.content),
+            Held::Text | Held::Binary => Tally::starting_with(record, 0, reading.content),
             Held::Undecodable(error) => {
                 let mut tally = Tally::starting_with(record, 0, &[]);
                 tally.example.text = printable(error.to_string().as_bytes());
@@ -184,8 +199,15 @@ impl SideDescription {
 
 impl Describer {
     pub(super) fn new(max_memory: usize) -> Self {
-        let (description, tapes, header) = Default::default();
-        Self { description, progress: Progress::new(max_memory), tapes, header }
+        let (description, tapes, shape_counts, header) = Default::default();
+        Self { description, progress: Progress::new(max_memory), tapes, shape_counts, header }
+    }
+
+    pub(super) fn into_description(self) -> Description {
+        let Self { mut description, shape_counts: [mut keys, mut values], .. } = self;
+        keys.flush(&mut description.key.types);
+        values.flush(&mut description.value.types);
+        description
     }
 
     #[inline]
@@ -194,12 +216,12 @@ impl Describer {
         record: &RecordView<'_>,
         decoders: &Decoders,
     ) -> decode::Result<()> {
-        let Self { description, progress, tapes: [key_tape, value_tape], .. } = self;
+        let Self { description, progress, tapes, shape_counts, .. } = self;
         description.records += 1;
-        let key = key_tape.read(decoders.side(Side::Key), record)?;
-        description.key.add(key.as_ref(), key_tape, record, progress);
-        let value = value_tape.read(decoders.side(Side::Value), record)?;
-        description.value.add(value.as_ref(), value_tape, record, progress);
+        let key = tapes[0].read(decoders.side(Side::Key), record)?;
+        description.key.add(key, &mut shape_counts[0], record, progress);
+        let value = tapes[1].read(decoders.side(Side::Value), record)?;
+        description.value.add(value, &mut shape_counts[1], record, progress);
         if record.headers().len() > 0 {
             self.add_headers(record, decoders);
         }

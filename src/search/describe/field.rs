@@ -154,6 +154,25 @@ impl FieldTypes {
         }
     }
 
+    /// Raises the counts of kinds that have been [added](Self::add) before, at the places of `value`
+    /// and of the values inside it. `count` is given a value's index and a kind.
+    pub(super) fn add_counts(&mut self, value: Value<'_>, count: &impl Fn(usize, Kind) -> u64) {
+        for (kind, tally) in &mut self.kinds {
+            tally.count += count(value.index(), *kind);
+        }
+        for item in value.items() {
+            let field = match (value.kind(), &mut self.map_values) {
+                (Kind::Array, _) => self.elements.as_deref_mut(),
+                (_, Some(values)) => Some(&mut **values),
+                (_, None) => self.members.get_mut(&*item.name()),
+            };
+            // Only a tree that has overflowed lacks the field.
+            if let Some(field) = field {
+                field.add_counts(item, count);
+            }
+        }
+    }
+
     /// Notes that the members have grown by so many bytes, and weighs them if that is due.
     fn has_grown_too_heavy(&mut self, bytes: usize) -> bool {
         self.unweighed_bytes += bytes;

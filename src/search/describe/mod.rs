@@ -14,6 +14,7 @@ mod description;
 mod field;
 mod json;
 mod pass;
+mod shape_counts;
 mod tally;
 mod text;
 

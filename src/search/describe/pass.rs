@@ -118,12 +118,13 @@ impl Total {
     }
 
     fn add(&mut self, part: Describer) -> Result<()> {
-        self.description.merge(part.description);
+        let has_overflowed = part.progress.has_overflowed;
         self.memory_size += part.progress.memory_size;
+        self.description.merge(part.into_description());
         if self.memory_size > self.max_memory {
             self.memory_size = self.description.shrink();
         }
-        if part.progress.has_overflowed || self.memory_size > self.max_memory {
+        if has_overflowed || self.memory_size > self.max_memory {
             let message = "the records have too many different fields to describe in the memory";
             return Err(Error::new(message).with_kind(ErrorKind::TooManyFields));
         }

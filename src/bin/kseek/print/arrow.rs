@@ -6,12 +6,13 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
 use kseek::search::RecordBatches;
 
+use super::output::unbuffered_stdout;
 use crate::failure::{Failure, Result};
 use crate::report::Report;
 
 /// Returns the number of rows. The stream gets its end marker unless a failure cuts it short.
 pub(crate) fn stream(batches: &mut RecordBatches, report: &mut Report) -> Result<u64> {
-    let stdout = BufWriter::new(io::stdout().lock());
+    let stdout = BufWriter::new(unbuffered_stdout()?);
     let mut writer = StreamWriter::try_new(stdout, &batches.schema()).map_err(explain)?;
     let mut rows = 0;
     for item in batches {

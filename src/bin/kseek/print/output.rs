@@ -148,13 +148,24 @@ pub(crate) fn end_unfinished_line() -> Result<()> {
 pub(crate) fn sync_stdout() -> Result<()> {
     #[cfg(unix)]
     {
-        let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
-        let stdout = File::from(stdout.map_err(Failure::from_stdout)?);
+        let stdout = unbuffered_stdout()?;
         if stdout.metadata().is_ok_and(|it| it.is_file()) {
             stdout.sync_data().map_err(Failure::from_stdout)?;
         }
     }
     Ok(())
+}
+
+/// Stdout without Rust's buffer, which searches all that is written for its last line break.
+#[cfg(unix)]
+pub(super) fn unbuffered_stdout() -> Result<File> {
+    let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    stdout.map(File::from).map_err(Failure::from_stdout)
+}
+
+#[cfg(not(unix))]
+pub(super) fn unbuffered_stdout() -> Result<io::Stdout> {
+    Ok(io::stdout())
 }
 
 impl Drop for Output {

@@ -1,0 +1,177 @@
+//! Converts consecutive records to batches, on a thread for each batch, and keeps their order.
+//!
+//! Rows can be far larger than their records. So each input that has been converted sets the size of a
+//! later one. It is always the same one, so where a batch ends depends on the records alone. If an input
+//! still proves too large for one batch, its rest is converted once the batches before it have been
+//! taken.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::copies::{Copier, Input};
+use super::layout::Layout;
+use super::refusal::Refusal;
+use super::row::{BatchBuilder, RowLimits};
+use crate::decode::Decoders;
+use crate::limits::MIB;
+use crate::query::Query;
+use crate::record::Page;
+use crate::search::error::Error;
+use crate::system::{Background, max_threads};
+
+/// The usual size of a batch, and the most for its input. A larger one would not stay in the CPU's
+/// cache until it is used.
+const BATCH_BYTES: usize = 4 * MIB;
+
+/// A batch ends with the row that takes it to this size.
+const MAX_BATCH_BYTES: usize = 2 * BATCH_BYTES;
+
+/// The most inputs that are converted at once. An input sets the size of the one this far after it.
+const MAX_THREADS: usize = 16;
+
+/// A row that is larger than this waits until all the batches before it have been taken. So only one
+/// thread at a time builds such rows.
+const LARGE_ROW: RowLimits = RowLimits { null_bytes: MAX_BATCH_BYTES, bytes: MAX_BATCH_BYTES };
+
+/// The bounds on the limit for one row's nulls. The offsets in an Arrow array have 31 bits.
+const MIN_LIMIT_BYTES: usize = 16 * MIB;
+const MAX_LIMIT_BYTES: usize = 1024 * MIB;
+
+pub(super) struct Converters {
+    layout: Arc<Layout>,
+    pub(super) schema: SchemaRef,
+    decoders: Decoders,
+    pub(super) copier: Copier,
+    row_limits: RowLimits,
+    /// The most threads. With none, the caller converts the records.
+    threads: usize,
+    /// The sizes for the next inputs. The first input sets [`MAX_THREADS`] of them.
+    input_sizes: VecDeque<usize>,
+    /// The memory of the batches that have been taken of the first running input.
+    taken_bytes: usize,
+    /// The records for the next thread.
+    input: Input,
+    /// The conversions that have begun, in order.
+    running: VecDeque<Background<Conversion>>,
+    /// Builders that have been used before, and so have buffers of about the right sizes.
+    idle: Vec<BatchBuilder>,
+}
+
+/// What one thread has made of its input.
+struct Conversion {
+    batch: RecordBatch,
+    memory_size: usize,
+    /// The records that are not in the batch, and the error if the first of them never can be.
+    rest: Input,
+    error: Option<Error>,
+    builder: BatchBuilder,
+}
+
+impl Converters {
+    /// Keeps to the query's threads, and to about a quarter of its memory.
+    pub(super) fn new(layout: Layout, decoders: Decoders, query: &Query) -> Self {
+        let null_bytes = query.memory.clamp(MIN_LIMIT_BYTES, MAX_LIMIT_BYTES);
+        let threads_for_memory = (query.memory / 4 / MAX_BATCH_BYTES).clamp(1, MAX_THREADS);
+        Self {
+            schema: layout.schema(),
+            copier: Copier::new(&layout),
+            layout: Arc::new(layout),
+            decoders,
+            row_limits: RowLimits { null_bytes, bytes: MAX_LIMIT_BYTES },
+            threads: max_threads(query.threads).min(threads_for_memory),
+            input_sizes: VecDeque::from([BATCH_BYTES]),
+            taken_bytes: 0,
+            input: Input::default(),
+            running: VecDeque::new(),
+            idle: Vec::new(),
+        }
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        !self.input_sizes.is_empty() && self.running.len() < self.threads.max(1)
+    }
+
+    /// Whether [`next_within`](Self::next_within) would not have to wait for a thread.
+    pub(super) fn has_batch(&self) -> bool {
+        self.running.front().is_some_and(|first| first.wait(Duration::ZERO))
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    /// Takes the page's records, or as many as complete an input, and returns those that are left.
+    /// There must be [room](Self::has_room).
+    pub(super) fn add(&mut self, page: Page) -> Option<Page> {
+        let size = self.input_sizes[0];
+        let rest = self.input.add(page, self.copier, size);
+        if self.input.bytes >= size {
+            self.end_input();
+        }
+        rest
+    }
+
+    /// Starts to convert the records that have been added, if there are any.
+    pub(super) fn end_input(&mut self) {
+        if !self.input.is_empty() {
+            self.input_sizes.pop_front();
+            let input = mem::take(&mut self.input);
+            let conversion = self.start(input, false);
+            self.running.push_back(conversion);
+        }
+    }
+
+    /// Waits for the next batch, which may have no rows. If an error comes with it, nothing follows.
+    /// Returns `None` if no conversion is running.
+    pub(super) fn next_within(
+        &mut self,
+        limit: Duration,
+    ) -> Poll<Option<(RecordBatch, Option<Error>)>> {
+        let Some(first) = self.running.pop_front_if(|first| first.wait(limit)) else {
+            return if self.is_running() { Poll::Pending } else { Poll::Ready(None) };
+        };
+        let Conversion { batch, memory_size, rest, error, builder } = first.join();
+        self.idle.push(builder);
+        self.taken_bytes += memory_size;
+        if error.is_some() {
+            self.running.clear();
+        } else if rest.is_empty() {
+            let growth = mem::take(&mut self.taken_bytes) as f64 / rest.bytes as f64;
+            let size = (BATCH_BYTES as f64 / growth.max(1.0)) as usize;
+            self.input_sizes.resize(MAX_THREADS - self.running.len(), size);
+        } else {
+            let conversion = self.start(rest, true);
+            self.running.push_front(conversion);
+        }
+        Poll::Ready(Some((batch, error)))
+    }
+
+    /// `is_next` says whether all the batches before this one have been taken.
+    fn start(&mut self, mut input: Input, is_next: bool) -> Background<Conversion> {
+        let new_builder = || BatchBuilder::new(self.layout.clone(), self.decoders.clone());
+        let mut builder = self.idle.pop().unwrap_or_else(new_builder);
+        let (schema, limits) =
+            (self.schema.clone(), if is_next { self.row_limits } else { LARGE_ROW });
+        Background::start(self.threads > 0, move || {
+            let mut error = None;
+            input.take_while(|record| {
+                if builder.memory_size >= MAX_BATCH_BYTES {
+                    return false;
+                }
+                let Err(refusal) = builder.push(record, limits) else { return true };
+                if is_next || !matches!(*refusal, Refusal::TooLarge) {
+                    error = Some(refusal.explain(record));
+                }
+                false
+            });
+            let memory_size = builder.memory_size;
+            Conversion { batch: builder.finish(schema), memory_size, rest: input, error, builder }
+        })
+    }
+}
