@@ -475,7 +475,8 @@ impl Query {
     /// The most threads to decode on. With 0, decoding and filters run on the caller's thread,
     /// even if that is an async executor's.
     ///
-    /// The default is one thread for each core. A short scan starts none.
+    /// The default is one thread for each core. A short scan starts none. Arrow batches are built on
+    /// up to this many further threads.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
     }

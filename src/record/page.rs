@@ -42,6 +42,20 @@ impl Page {
         self.parts.len()
     }
 
+    /// Replaces each record that has not been formatted by the text that `format` appends.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn format_all(&mut self, format: impl Fn(&super::RecordView<'_>, &mut Vec<u8>)) {
+        let mut bytes = Vec::new();
+        for part in &mut self.parts {
+            if let PagePart::Record(record) = part {
+                let start = bytes.len() as u32;
+                format(&record.view(), &mut bytes);
+                *part = PagePart::Text(self.blocks.len() as u32, start..bytes.len() as u32);
+            }
+        }
+        self.blocks.push(crate::block_pool::BlockPool::default().freeze(bytes).into());
+    }
+
     /// Keeps the first `length` records, and returns the others if there are any.
     #[cfg(feature = "arrow")]
     pub(crate) fn split_off(&mut self, length: usize) -> Option<Self> {

@@ -10,13 +10,13 @@ use crate::mutex::lock;
 
 type Work<T> = Arc<Mutex<Option<Box<dyn FnOnce() -> T + Send>>>>;
 
-/// Dropping it waits for the thread to end.
+/// If it is dropped, the thread finishes by itself.
 pub(crate) struct Background<T> {
     /// The work, until some thread takes it.
     work: Work<T>,
     thread: Option<JoinHandle<Option<T>>>,
-    /// Only the thread has the sender, so this is disconnected unless the thread is at work.
-    is_running: Mutex<Receiver<()>>,
+    /// Only the thread has the sender, so this is disconnected once it ends, or if there is none.
+    thread_end: Mutex<Receiver<()>>,
 }
 
 impl<T: Send + 'static> Background<T> {
@@ -31,26 +31,20 @@ impl<T: Send + 'static> Background<T> {
         };
         let spawn = || thread::Builder::new().name("kseek-table".into()).spawn(run_shared);
         let thread = allows_thread.then(spawn).and_then(Result::ok);
-        Self { work, thread, is_running: Mutex::new(receiver) }
+        Self { work, thread, thread_end: Mutex::new(receiver) }
     }
 
     /// Waits for the thread to finish, and returns false if it is still at work after `limit`.
     pub(crate) fn wait(&self, limit: Duration) -> bool {
-        lock(&self.is_running).recv_timeout(limit) != Err(RecvTimeoutError::Timeout)
+        lock(&self.thread_end).recv_timeout(limit) != Err(RecvTimeoutError::Timeout)
     }
 
-    pub(crate) fn join(mut self) -> T {
-        let result = match self.thread.take() {
+    pub(crate) fn join(self) -> T {
+        let result = match self.thread {
             Some(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
             None => run(&self.work),
         };
         result.expect("only one thread takes the work")
-    }
-}
-
-impl<T> Drop for Background<T> {
-    fn drop(&mut self) {
-        _ = self.thread.take().map(JoinHandle::join);
     }
 }
 

@@ -7,7 +7,7 @@ use kseek::Query;
 use kseek::search::{ArrowOptions, Description, ErrorKind, RecordBatches};
 use serde_json::{Value, json};
 
-use crate::support::{Log, Rec, rows};
+use crate::support::{Log, Rec, fields, rows};
 
 const MIB: usize = 1 << 20;
 
@@ -72,6 +72,26 @@ fn an_error_follows_exactly_the_rows_before_it() {
     assert_eq!(*error.kind(), ErrorKind::NotAsDescribed);
     assert!(items.iter().flat_map(|it| places(it.as_ref().unwrap())).eq(0..2000));
     assert!(batches.next().is_none() && batches.summary().checkpoint().is_err());
+}
+
+#[test]
+fn a_batch_has_many_rows_if_the_large_part_of_their_records_is_not_wanted() {
+    let log = large_log(|_| json!(1));
+    for search in [log.search(), log.search_with(|it| it.key("k"))] {
+        let batches = search.arrow(fields("offset,key")).unwrap();
+        assert_eq!(Vec::from_iter(batches.map(|it| it.unwrap().num_rows())), [4200]);
+    }
+}
+
+#[test]
+fn a_record_that_is_larger_than_a_batch_ends_one() {
+    let large = "x".repeat(5 * MIB);
+    let log = Log::of(["a", &large, &large, "b", "c"]);
+    for options in [ArrowOptions::new(), ArrowOptions::new().raw()] {
+        let batches = Vec::from_iter(log.arrow(options).map(Result::unwrap));
+        assert_eq!(Vec::from_iter(batches.iter().map(RecordBatch::num_rows)), [1, 1, 1, 2]);
+        assert!(batches[0].get_array_memory_size() < MIB);
+    }
 }
 
 #[test]

@@ -91,11 +91,11 @@ impl Tape {
     ) -> Result<Option<Reading<'a>>> {
         let Some(stored) = decoder.side.of(record) else { return Ok(None) };
         let is_stored_text = decoder.is_stored_text(record, stored);
+        self.clear();
         if is_stored_text && !starts_composite(stored) {
             self.finding = Finding::plain(stored);
             return Ok(Some(Reading { content: stored, tape: self }));
         }
-        self.clear();
         if is_stored_text && self.fill_template(stored) {
             self.finding = Finding::json();
             return Ok(Some(Reading { content: stored, tape: self }));
@@ -129,14 +129,20 @@ impl Tape {
         }
     }
 
+    /// Frees the buffers if some record has made them large.
+    #[inline]
+    pub(crate) fn shrink(&mut self) {
+        if self.text.capacity().max(self.tokens.capacity()).max(self.content.len())
+            > MAX_SCRATCH_BYTES
+        {
+            (self.text, self.tokens, self.content) = Default::default();
+        }
+    }
+
     #[inline]
     fn clear(&mut self) {
-        if self.text.capacity().max(self.tokens.capacity()) > MAX_SCRATCH_BYTES {
-            (self.text, self.tokens) = Default::default();
-        }
         self.text.clear();
         self.tokens.clear();
-        self.content = Vec::new();
         self.uses_template = false;
     }
 
@@ -317,6 +323,13 @@ impl<'a> Reading<'a> {
     #[inline(always)]
     pub(crate) fn finding(self) -> &'a Finding {
         &self.tape.finding
+    }
+
+    /// The size of the content, or of the JSON that it decodes to if that is larger.
+    #[cfg(feature = "arrow")]
+    #[inline(always)]
+    pub(crate) fn size(self) -> usize {
+        self.content.len().max(self.tape.text.len())
     }
 
     /// The whole key or value, if it is on the tape.

@@ -36,6 +36,8 @@ pub(super) struct ArrayBuilder {
     bytes: MutableBuffer,
     /// Where the first string, list or map starts, and where each ends.
     offsets: Vec<i32>,
+    /// The lengths of those two in the last array that was finished.
+    last_lengths: (usize, usize),
 }
 
 /// The builders for a column of this type.
@@ -46,6 +48,7 @@ pub(super) fn builders(column_type: &ColumnType) -> Vec<ArrayBuilder> {
         nulls: Vec::new(),
         bytes: MutableBuffer::new(0),
         offsets: vec![0],
+        last_lengths: (0, 0),
     }];
     let parts = match column_type {
         ColumnType::List(items) => vec![&**items],
@@ -61,7 +64,7 @@ pub(super) fn builders(column_type: &ColumnType) -> Vec<ArrayBuilder> {
 pub(super) fn push_null(builders: &mut [ArrayBuilder]) {
     let (mut index, end) = (0, builders[0].column_type.arrays());
     while index < end {
-        let ArrayBuilder { column_type, length, nulls, bytes, offsets } = &mut builders[index];
+        let ArrayBuilder { column_type, length, nulls, bytes, offsets, .. } = &mut builders[index];
         nulls.push(*length);
         *length += 1;
         index += 1;
@@ -166,7 +169,14 @@ impl ArrayBuilder {
         self.offsets.push(self.offsets[self.offsets.len() - 1].wrapping_add_unsigned(count));
     }
 
-    /// Takes the buffers of the first `length` cells, and makes room for a few more than that.
+    /// Makes room for a little more than the last array had.
+    pub(super) fn reserve(&mut self) {
+        let (bytes, offsets) = self.last_lengths;
+        self.bytes.reserve(bytes + bytes / 16);
+        self.offsets.reserve(offsets + offsets / 16);
+    }
+
+    /// Takes the buffers of the first `length` cells.
     fn take(&mut self, length: usize) -> (Option<NullBuffer>, MutableBuffer, OffsetBuffer<i32>) {
         self.length = 0;
         self.nulls.retain(|&index| (index as usize) < length);
@@ -180,12 +190,9 @@ impl ArrayBuilder {
         let fixed_bytes = width(&self.column_type).map(|width| width * length);
         self.bytes.truncate(fixed_bytes.unwrap_or_else(|| self.offsets[length] as usize));
 
-        let with_room = |length: usize| length + length / 16;
-        let next_bytes = MutableBuffer::new(with_room(self.bytes.len()));
-        let next_offsets = Vec::with_capacity(with_room(self.offsets.len()));
-        let offsets = ScalarBuffer::from(mem::replace(&mut self.offsets, next_offsets));
-        self.offsets.push(0);
-        (nulls, mem::replace(&mut self.bytes, next_bytes), OffsetBuffer::new(offsets))
+        self.last_lengths = (self.bytes.len(), self.offsets.len());
+        let offsets = ScalarBuffer::from(mem::replace(&mut self.offsets, vec![0]));
+        (nulls, mem::take(&mut self.bytes), OffsetBuffer::new(offsets))
     }
 }
 

@@ -10,13 +10,13 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::converters::Converters;
+use super::copies::{Copier, Copies};
 use super::layout::Layout;
 use super::options::ArrowOptions;
 use super::set_apart::SetApart;
 use crate::decode::Side;
 use crate::doubt::{Doubt, DoubtKind};
 use crate::query::Query;
-use crate::record::Page;
 use crate::search::describe::{Description, describe};
 use crate::search::error::{Error, ErrorKind, Result, Uncertainty};
 use crate::search::export::Export;
@@ -31,6 +31,9 @@ use crate::system::keep_freed_memory;
 /// How long to wait for the scan at a time while a batch is being built, and at other times.
 const SHORT_WAIT: Duration = Duration::from_millis(1);
 const LONG_WAIT: Duration = Duration::from_secs(3600);
+
+/// The longest that a finished batch is held back, so that the next ones can be started.
+const REFILL_WAIT: Duration = Duration::from_millis(3);
 
 /// The records of a search as Arrow record batches, in the order of [`Search::read`]. It reads only
 /// a limited amount ahead of the caller.
@@ -58,7 +61,8 @@ pub struct RecordBatches {
     pub(in crate::search) runner: Arc<QueryRunner>,
     pages: MatchPages,
     /// The records of a page that the converters have not taken.
-    rest_of_page: Option<Page>,
+    rest_of_page: Option<Copies>,
+    copier: Copier,
     converters: Converters,
     description: Option<Description>,
     /// Whether the description was made for these batches, and not given.
@@ -128,9 +132,8 @@ impl RecordBatches {
         let decoding = &runner.decoding;
         let layout =
             Layout::new(&options, description.as_ref(), decoding, query.shows_transactions)?;
-        let set_apart = SetApart::new(&layout);
+        let (set_apart, copier) = (SetApart::new(&layout), Copier::new(&layout));
         let converters = Converters::new(layout, decoding.decoders().clone(), &query);
-        let copier = converters.copier;
         let matches = match &repeat {
             Some(repeat) => Matches::repeated(runner, query, repeat),
             None => Matches::new(runner, query),
@@ -144,6 +147,7 @@ impl RecordBatches {
             runner: runner.clone(),
             pages,
             rest_of_page: None,
+            copier,
             converters,
             description,
             has_own_description: needs_first_pass || options.is_first_pass,
@@ -172,7 +176,7 @@ impl RecordBatches {
     pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<RecordBatch>>> {
         let deadline = Deadline::after(limit);
         loop {
-            self.start_conversions(deadline);
+            self.start_conversions(deadline, Converters::has_batch);
             let converted =
                 ready!(self.converters.next_within(deadline.remaining().unwrap_or_default()));
             let Some((batch, error)) = converted else {
@@ -186,7 +190,8 @@ impl RecordBatches {
             }
             if batch.num_rows() > 0 {
                 // The next batches are built while the caller uses this one.
-                self.start_conversions(Deadline::after(Duration::ZERO));
+                let wait = REFILL_WAIT.min(deadline.remaining().unwrap_or_default());
+                self.start_conversions(Deadline::after(wait), |_| false);
                 self.set_apart.add(&batch);
                 return Poll::Ready(Some(Ok(batch)));
             }
@@ -204,24 +209,27 @@ impl RecordBatches {
         summary
     }
 
-    /// Gives the converters the records that they have room for. It waits for those until the deadline,
-    /// or until a batch is finished.
-    fn start_conversions(&mut self, deadline: Deadline) {
+    /// Gives the converters the records that they have room for, until the deadline or until `is_enough`.
+    /// It tries for one page even then, so that a caller with no time to wait makes progress.
+    fn start_conversions(&mut self, deadline: Deadline, is_enough: fn(&Converters) -> bool) {
+        let remaining = |converters: &_| deadline.remaining().filter(|_| !is_enough(converters));
         while self.state == State::Reading && self.converters.has_room() {
             let longest = if self.converters.is_running() { SHORT_WAIT } else { LONG_WAIT };
-            let wait = deadline.remaining().filter(|_| !self.converters.has_batch());
+            let wait = longest.min(remaining(&self.converters).unwrap_or_default());
             let next = match self.rest_of_page.take() {
-                Some(page) => Poll::Ready(Some(Ok(page))),
-                None => self.pages.next_within(longest.min(wait.unwrap_or_default())),
+                Some(copies) => Poll::Ready(Some(Ok(copies))),
+                None => self.pages.next_within(wait).map_ok(|page| self.copier.complete(page)),
             };
             match next {
-                Poll::Ready(Some(Ok(page))) => self.rest_of_page = self.converters.add(page),
+                Poll::Ready(Some(Ok(copies))) => self.rest_of_page = self.converters.add(copies),
                 Poll::Ready(end) => {
                     self.converters.end_input();
                     (self.state, self.error) = (State::Ended, end.and_then(Result::err));
                 }
-                Poll::Pending if wait.is_none() => break,
                 Poll::Pending => {}
+            }
+            if remaining(&self.converters).is_none() {
+                break;
             }
         }
     }

@@ -1,14 +1,14 @@
 //! Converts decoded values to the type of their column, and appends them to its arrays.
 //!
-//! A method that appends a cell returns the memory that the cell takes, apart from
-//! [`CELL_BYTES`](super::array::CELL_BYTES).
+//! A method that appends a cell returns an estimate of the memory that its strings, its parts or its
+//! nulls take.
 
 use arrow_array::ArrayRef;
 
 use super::array::{self, ArrayBuilder, NULL_BYTES};
 use super::column_type::ColumnType;
 use super::plan::{Cell, Plan, Step};
-use super::refusal::{Refusal, Written};
+use super::refusal::{Refusal, RowResult};
 use crate::decode::Pointer;
 use crate::decode::tape::{Kind, Reading, ShapeId, Value};
 use crate::search::escape;
@@ -71,7 +71,7 @@ impl ColumnBuilder {
         reading: Reading<'_>,
         pointer: Option<&Pointer>,
         null_bytes: &mut usize,
-    ) -> Written<usize> {
+    ) -> RowResult<usize> {
         let Some(whole) = reading.value() else { return Ok(self.push_null()) };
         let shape = reading.shape();
         if shape.is_some() && shape == self.planned_shape {
@@ -92,7 +92,7 @@ impl ColumnBuilder {
     }
 
     /// `any_value` is one on the tape that the plan's indexes refer to.
-    fn run_plan(&mut self, any_value: Value<'_>, null_bytes: &mut usize) -> Written<usize> {
+    fn run_plan(&mut self, any_value: Value<'_>, null_bytes: &mut usize) -> RowResult<usize> {
         let Self { arrays, plan, scratch, .. } = self;
         *null_bytes = null_bytes.checked_sub(plan.null_bytes).ok_or(Refusal::TooLarge)?;
         let arrays = &mut arrays[..];
@@ -129,7 +129,7 @@ fn take_step(
     &Step { array, cell }: &Step,
     any_value: &Value<'_>,
     scratch: &mut Vec<u8>,
-) -> Written<usize> {
+) -> RowResult<usize> {
     let (array, value_at) = (array as usize, |index| any_value.at(index as usize));
     let builder = &mut arrays[array];
     match cell {

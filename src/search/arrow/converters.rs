@@ -1,9 +1,9 @@
 //! Converts consecutive records to batches, on a thread for each batch, and keeps their order.
 //!
-//! Rows can be far larger than their records. So each input that has been converted sets the size of a
-//! later one. It is always the same one, so where a batch ends depends on the records alone. If an input
-//! still proves too large for one batch, its rest is converted once the batches before it have been
-//! taken.
+//! Rows can be far larger than their records. So each input that has been converted sets the size of
+//! the 16th after it. That does not depend on threads or timing, so neither does where a batch ends. If
+//! an input still proves too large for one batch, its rest is converted once the batches before it have
+//! been taken.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -14,20 +14,19 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use super::copies::{Copier, Input};
+use super::copies::{Copies, Input};
 use super::layout::Layout;
 use super::refusal::Refusal;
 use super::row::{BatchBuilder, RowLimits};
 use crate::decode::Decoders;
 use crate::limits::MIB;
 use crate::query::Query;
-use crate::record::Page;
 use crate::search::error::Error;
 use crate::system::{Background, max_threads};
 
 /// The usual size of a batch, and the most for its input. A larger one would not stay in the CPU's
 /// cache until it is used.
-const BATCH_BYTES: usize = 4 * MIB;
+const BATCH_BYTES: usize = 2 * MIB;
 
 /// A batch ends with the row that takes it to this size.
 const MAX_BATCH_BYTES: usize = 2 * BATCH_BYTES;
@@ -47,7 +46,6 @@ pub(super) struct Converters {
     layout: Arc<Layout>,
     pub(super) schema: SchemaRef,
     decoders: Decoders,
-    pub(super) copier: Copier,
     row_limits: RowLimits,
     /// The most threads. With none, the caller converts the records.
     threads: usize,
@@ -59,7 +57,7 @@ pub(super) struct Converters {
     input: Input,
     /// The conversions that have begun, in order.
     running: VecDeque<Background<Conversion>>,
-    /// Builders that have been used before, and so have buffers of about the right sizes.
+    /// Builders that have been used before, and so know what sizes their buffers need.
     idle: Vec<BatchBuilder>,
 }
 
@@ -77,10 +75,10 @@ impl Converters {
     /// Keeps to the query's threads, and to about a quarter of its memory.
     pub(super) fn new(layout: Layout, decoders: Decoders, query: &Query) -> Self {
         let null_bytes = query.memory.clamp(MIN_LIMIT_BYTES, MAX_LIMIT_BYTES);
-        let threads_for_memory = (query.memory / 4 / MAX_BATCH_BYTES).clamp(1, MAX_THREADS);
+        let threads_for_memory =
+            (query.memory / 4 / (BATCH_BYTES + MAX_BATCH_BYTES)).clamp(1, MAX_THREADS);
         Self {
             schema: layout.schema(),
-            copier: Copier::new(&layout),
             layout: Arc::new(layout),
             decoders,
             row_limits: RowLimits { null_bytes, bytes: MAX_LIMIT_BYTES },
@@ -106,12 +104,12 @@ impl Converters {
         !self.running.is_empty()
     }
 
-    /// Takes the page's records, or as many as complete an input, and returns those that are left.
+    /// Takes the copies, or as many as complete an input, and returns those that are left.
     /// There must be [room](Self::has_room).
-    pub(super) fn add(&mut self, page: Page) -> Option<Page> {
+    pub(super) fn add(&mut self, copies: Copies) -> Option<Copies> {
         let size = self.input_sizes[0];
-        let rest = self.input.add(page, self.copier, size);
-        if self.input.bytes >= size {
+        let rest = self.input.add(copies, size);
+        if self.input.added_bytes >= size {
             self.end_input();
         }
         rest
@@ -142,7 +140,7 @@ impl Converters {
         if error.is_some() {
             self.running.clear();
         } else if rest.is_empty() {
-            let growth = mem::take(&mut self.taken_bytes) as f64 / rest.bytes as f64;
+            let growth = mem::take(&mut self.taken_bytes) as f64 / rest.added_bytes as f64;
             let size = (BATCH_BYTES as f64 / growth.max(1.0)) as usize;
             self.input_sizes.resize(MAX_THREADS - self.running.len(), size);
         } else {
@@ -156,6 +154,8 @@ impl Converters {
     fn start(&mut self, mut input: Input, is_next: bool) -> Background<Conversion> {
         let new_builder = || BatchBuilder::new(self.layout.clone(), self.decoders.clone());
         let mut builder = self.idle.pop().unwrap_or_else(new_builder);
+        // glibc keeps freed memory for each thread that has allocated it, so only this one does.
+        builder.reserve();
         let (schema, limits) =
             (self.schema.clone(), if is_next { self.row_limits } else { LARGE_ROW });
         Background::start(self.threads > 0, move || {

@@ -8,59 +8,62 @@ use std::iter;
 
 use super::layout::Layout;
 use super::prefetch::prefetch;
-use crate::record::{Page, Record, RecordView, take_array};
+use crate::decode::Side;
+use crate::record::{Page, RecordView, take_array};
 
-/// Makes copies, and reads them.
 #[derive(Clone, Copy)]
 pub(super) struct Copier {
-    /// Whether to copy the bytes of the key and of the value. If not, they are empty or null.
-    keeps: [bool; 2],
+    /// Whether a column reads the key, and the value. If not, its copy is empty or null.
+    is_read: [bool; 2],
 }
 
-/// Consecutive records of the answer. A page has a copy of each, or else the record itself.
+/// The copies of consecutive records of the answer.
+pub(super) struct Copies(Page);
+
+/// The copies that one thread is to convert.
 #[derive(Default)]
 pub(super) struct Input {
-    pages: VecDeque<Page>,
-    /// The size that the copies of all the records have, or would have.
-    pub(super) bytes: usize,
+    pages: VecDeque<Copies>,
+    /// The size of all the copies that have been added, even if they have been taken since.
+    pub(super) added_bytes: usize,
 }
 
 /// A copy has left the CPU's cache by the time that it is read, so it is prefetched this many records
 /// earlier. That saves a quarter of the time for raw batches.
 const PREFETCH_DISTANCE: usize = 8;
 
-/// The size of a copy's partition, and of its topic's length.
-const PREFIX_BYTES: usize = size_of::<i32>() + size_of::<u32>();
-
 impl Copier {
     pub(super) fn new(layout: &Layout) -> Self {
-        Self { keeps: layout.sides.map(|side| side.is_read) }
+        Self { is_read: layout.sides.map(|side| side.is_read) }
     }
 
     #[inline(always)]
-    pub(super) fn copy(self, record: &RecordView<'_>, out: &mut Vec<u8>) {
+    pub(super) fn copy<'a>(self, record: &RecordView<'a>, out: &mut Vec<u8>) {
         let prefix = [record.partition.to_ne_bytes(), (record.topic.len() as u32).to_ne_bytes()];
         out.extend_from_slice(prefix.as_flattened());
         out.extend_from_slice(record.topic.as_bytes());
-        self.trim(record).pack(out);
+        let trim = |part: Option<&'a [u8]>, side: Side| {
+            part.map(|bytes| if self.is_read[side as usize] { bytes } else { &bytes[..0] })
+        };
+        let (key, value) = (trim(record.key, Side::Key), trim(record.value, Side::Value));
+        RecordView { key, value, ..*record }.pack(out);
     }
 
-    #[inline(always)]
-    fn trim<'a>(self, record: &RecordView<'a>) -> RecordView<'a> {
-        let trim = |part: Option<&'a [u8]>, keeps| part.map(|it| if keeps { it } else { &it[..0] });
-        let (key, value) = (trim(record.key, self.keeps[0]), trim(record.value, self.keeps[1]));
-        RecordView { key, value, ..*record }
+    /// Copies those of the page's records that the workers have not.
+    pub(super) fn complete(self, mut page: Page) -> Copies {
+        page.format_all(|record, out| self.copy(record, out));
+        Copies(page)
+    }
+}
+
+impl Copies {
+    #[inline]
+    fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(|part| part.expect("every record has been copied"))
     }
 
-    /// This is the same whether or not the record was copied, so that batches do not depend on that.
-    #[inline(always)]
-    fn size(self, part: Result<&[u8], &Record>) -> usize {
-        match part {
-            Ok(copy) => copy.len(),
-            Err(record) => {
-                PREFIX_BYTES + record.topic().len() + self.trim(&record.view()).packed_size()
-            }
-        }
+    fn split_off(&mut self, length: usize) -> Option<Self> {
+        self.0.split_off(length).map(Self)
     }
 }
 
@@ -69,34 +72,30 @@ impl Input {
         self.pages.is_empty()
     }
 
-    /// Adds the page's records until the input has `max_bytes`, and returns those that are left.
-    pub(super) fn add(&mut self, mut page: Page, copier: Copier, max_bytes: usize) -> Option<Page> {
-        let last = page.iter().position(|part| {
-            self.bytes += copier.size(part);
-            self.bytes >= max_bytes
+    /// Adds copies until the input has `max_bytes`, and returns those that are left.
+    pub(super) fn add(&mut self, mut copies: Copies, max_bytes: usize) -> Option<Copies> {
+        let last = copies.iter().position(|copy| {
+            self.added_bytes += copy.len();
+            self.added_bytes >= max_bytes
         });
-        let rest = last.and_then(|last| page.split_off(last + 1));
-        self.pages.push_back(page);
+        let rest = last.and_then(|last| copies.split_off(last + 1));
+        self.pages.push_back(copies);
         rest
     }
 
-    /// Removes records from the front for as long as `take` accepts them. It leaves `bytes` as it is.
+    /// Removes records from the front for as long as `take` accepts them.
     #[inline(always)]
     pub(super) fn take_while(&mut self, mut take: impl FnMut(&RecordView<'_>) -> bool) {
-        while let Some(mut page) = self.pages.pop_front() {
+        while let Some(mut copies) = self.pages.pop_front() {
             let mut topic = "";
-            let ahead = page.iter().skip(PREFETCH_DISTANCE).map(Some).chain(iter::repeat(None));
-            let refused = page.iter().zip(ahead).position(|(part, ahead)| {
-                if let Some(Ok(copy)) = ahead {
-                    prefetch(copy);
+            let ahead = copies.iter().skip(PREFETCH_DISTANCE).map(Some).chain(iter::repeat(None));
+            let refused = copies.iter().zip(ahead).position(|(copy, ahead)| {
+                if let Some(ahead) = ahead {
+                    prefetch(ahead);
                 }
-                let record = match part {
-                    Ok(copy) => read(copy, &mut topic).expect("a copy is whole"),
-                    Err(record) => record.view(),
-                };
-                !take(&record)
+                !take(&read(copy, &mut topic).expect("a copy is whole"))
             });
-            if let Some(rest) = refused.and_then(|index| page.split_off(index)) {
+            if let Some(rest) = refused.and_then(|index| copies.split_off(index)) {
                 return self.pages.push_front(rest);
             }
         }

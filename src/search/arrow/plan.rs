@@ -5,7 +5,7 @@
 
 use super::array::{CELL_BYTES, NULL_BYTES};
 use super::column_type::{ColumnType, StructType};
-use super::refusal::{Refusal, Written};
+use super::refusal::{Refusal, RowResult};
 use crate::decode::tape::{Kind, Value};
 use crate::search::escape;
 
@@ -51,7 +51,7 @@ impl Plan {
         value: Option<Value<'_>>,
         column_type: &ColumnType,
         max_null_bytes: usize,
-    ) -> Written {
+    ) -> RowResult {
         self.steps.clear();
         self.members.clear();
         self.null_bytes = 0;
@@ -85,7 +85,7 @@ impl Planner<'_> {
     }
 
     #[inline(always)]
-    fn value(&mut self, value: Value<'_>, column_type: &ColumnType, array: usize) -> Written {
+    fn value(&mut self, value: Value<'_>, column_type: &ColumnType, array: usize) -> RowResult {
         if let ColumnType::Struct(_) | ColumnType::List(_) | ColumnType::Map(_) = column_type {
             return self.composite(value, column_type, array);
         }
@@ -93,7 +93,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn composite(&mut self, value: Value<'_>, column_type: &ColumnType, array: usize) -> Written {
+    fn composite(&mut self, value: Value<'_>, column_type: &ColumnType, array: usize) -> RowResult {
         match (column_type, value.kind()) {
             (ColumnType::Struct(struct_type), Kind::Object) => {
                 self.members(value, struct_type, array)?;
@@ -127,7 +127,7 @@ impl Planner<'_> {
     }
 
     #[inline(always)]
-    fn members(&mut self, object: Value<'_>, struct_type: &StructType, array: usize) -> Written {
+    fn members(&mut self, object: Value<'_>, struct_type: &StructType, array: usize) -> RowResult {
         let StructType { fields, members, .. } = struct_type;
         let first = self.plan.members.len();
         self.plan.members.resize(first + fields.len(), 0);

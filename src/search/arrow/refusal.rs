@@ -15,7 +15,7 @@ pub(super) enum Refusal {
     Decoder(Error),
 }
 
-pub(super) type Written<T = ()> = Result<T, Box<Refusal>>;
+pub(super) type RowResult<T = ()> = Result<T, Box<Refusal>>;
 
 impl Refusal {
     #[cold]

@@ -11,7 +11,7 @@ use super::array::{self, ArrayBuilder, CELL_BYTES};
 use super::column::ColumnBuilder;
 use super::column_type::ColumnType;
 use super::layout::{Keeps, Layout, SideLayout, Source};
-use super::refusal::{Refusal, Written};
+use super::refusal::{Refusal, RowResult};
 use crate::decode::tape::{Held, Kind, Reading, Tape, Value};
 use crate::decode::{self, Decoder, Decoders, Field, Side, last_header};
 use crate::record::RecordView;
@@ -34,7 +34,7 @@ pub(super) struct BatchBuilder {
 pub(super) struct RowLimits {
     /// For all its nulls.
     pub(super) null_bytes: usize,
-    /// For all its cells.
+    /// For all its cells. It also applies to the record, and to what its key or value decodes to.
     pub(super) bytes: usize,
 }
 
@@ -48,7 +48,8 @@ enum SideCell<'a> {
     SetApart(Reading<'a>),
 }
 
-/// Appends the cells of one record. Like a [`ColumnBuilder`], each method returns their memory.
+/// Appends the cells of one record. Like a [`ColumnBuilder`], each method returns the memory of
+/// their strings, parts and nulls.
 struct Row<'a> {
     record: &'a RecordView<'a>,
     sides: [SideCell<'a>; 2],
@@ -66,15 +67,26 @@ impl BatchBuilder {
         Self { layout, decoders, columns, rows: 0, memory_size: 0, tapes, scratch }
     }
 
+    /// Makes room for a batch like the last.
+    pub(super) fn reserve(&mut self) {
+        self.columns
+            .iter_mut()
+            .flat_map(|column| &mut column.arrays)
+            .for_each(ArrayBuilder::reserve);
+    }
+
     /// Appends the record's row. After a refusal, only [`finish`](Self::finish) may be called.
     #[inline(always)]
-    pub(super) fn push(&mut self, record: &RecordView<'_>, limits: RowLimits) -> Written {
+    pub(super) fn push(&mut self, record: &RecordView<'_>, limits: RowLimits) -> RowResult {
         let Self { layout, decoders, tapes: [key_tape, value_tape], scratch, .. } = self;
         let [key_layout, value_layout] = layout.sides;
         let sides = [
             SideCell::read(key_tape, decoders.side(Side::Key), record, key_layout)?,
             SideCell::read(value_tape, decoders.side(Side::Value), record, value_layout)?,
         ];
+        if sides.iter().fold(record.size(), |most, side| most.max(side.size())) > limits.bytes {
+            return Err(Refusal::TooLarge.into());
+        }
         let null_bytes = limits.null_bytes;
         let mut row = Row { record, sides, layout, decoders, null_bytes, scratch };
         row.check_sides()?;
@@ -95,6 +107,7 @@ impl BatchBuilder {
     pub(super) fn finish(&mut self, schema: SchemaRef) -> RecordBatch {
         let rows = mem::take(&mut self.rows);
         self.memory_size = 0;
+        self.tapes.iter_mut().for_each(Tape::shrink);
         let arrays = self.columns.iter_mut().map(|column| column.finish(rows)).collect();
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         RecordBatch::try_new_with_options(schema, arrays, &options)
@@ -124,12 +137,21 @@ impl<'a> SideCell<'a> {
         };
         Ok(if is_kept { Self::Kept(reading) } else { Self::SetApart(reading) })
     }
+
+    /// The size of what the side decodes to.
+    #[inline(always)]
+    fn size(self) -> usize {
+        match self {
+            Self::Null => 0,
+            Self::Kept(reading) | Self::SetApart(reading) => reading.size(),
+        }
+    }
 }
 
 impl Row<'_> {
     /// Refuses a record that needs a column which the layout lacks.
     #[inline(always)]
-    fn check_sides(&self) -> Written {
+    fn check_sides(&self) -> RowResult {
         for side in [Side::Key, Side::Value] {
             let SideLayout { keeps, may_be_set_apart, .. } = self.layout.sides[side as usize];
             if let SideCell::SetApart(reading) = self.sides[side as usize]
@@ -149,7 +171,7 @@ impl Row<'_> {
     }
 
     #[inline(always)]
-    fn cell(&mut self, source: &Source, column: &mut ColumnBuilder) -> Written<usize> {
+    fn cell(&mut self, source: &Source, column: &mut ColumnBuilder) -> RowResult<usize> {
         let Self { record, decoders, .. } = *self;
         let field = match *source {
             Source::Field(ref field) => field,
@@ -194,7 +216,7 @@ impl Row<'_> {
     }
 
     #[inline(always)]
-    fn whole(&mut self, side: Side, column: &mut ColumnBuilder) -> Written<usize> {
+    fn whole(&mut self, side: Side, column: &mut ColumnBuilder) -> RowResult<usize> {
         Ok(match self.sides[side as usize] {
             _ if self.layout.is_raw => column.push_bytes(side.of(self.record)),
             SideCell::Null | SideCell::SetApart(_) => column.push_null(),
@@ -209,7 +231,7 @@ impl Row<'_> {
     }
 
     #[inline(always)]
-    fn headers(&mut self, arrays: &mut [ArrayBuilder]) -> Written<usize> {
+    fn headers(&mut self, arrays: &mut [ArrayBuilder]) -> RowResult<usize> {
         let [list, entries, names, values @ ..] = arrays else {
             unreachable!("headers are a list of structs")
         };
@@ -230,7 +252,7 @@ impl Row<'_> {
         name: &[u8],
         value: Option<&[u8]>,
         arrays: &mut [ArrayBuilder],
-    ) -> Written<usize> {
+    ) -> RowResult<usize> {
         let Some(mut value) = value else {
             array::push_null(arrays);
             return Ok(0);

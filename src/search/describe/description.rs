@@ -222,6 +222,7 @@ impl Describer {
         description.key.add(key, &mut shape_counts[0], record, progress);
         let value = tapes[1].read(decoders.side(Side::Value), record)?;
         description.value.add(value, &mut shape_counts[1], record, progress);
+        tapes.iter_mut().for_each(Tape::shrink);
         if record.headers().len() > 0 {
             self.add_headers(record, decoders);
         }

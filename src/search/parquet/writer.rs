@@ -33,8 +33,8 @@ const MAX_DICTIONARY_COLUMNS: usize = 1000;
 pub(super) struct ParquetWriter<'a> {
     file: SerializedFileWriter<&'a File>,
     factory: ArrowRowGroupWriterFactory,
-    /// The last row group's queue of batches, while it has room. This is dropped before `encoders`,
-    /// so that their threads end.
+    /// The last row group's queue of batches, while it has room. Its encoder ends once this
+    /// is dropped.
     queue: Option<Sender<RecordBatch>>,
     queued_bytes: usize,
     /// The row groups that are not in the file yet.
