@@ -19,6 +19,7 @@ use arrow_buffer::{
 };
 
 use super::column_type::ColumnType;
+use super::prefetch::{CACHE_LINE_BYTES, prefetch};
 
 /// The memory that a cell is taken to need, without the bytes of a string.
 pub(super) const CELL_BYTES: usize = 8;
@@ -130,6 +131,7 @@ impl ArrayBuilder {
     pub(super) fn push_fixed<const N: usize>(&mut self, bytes: [u8; N]) {
         self.length += 1;
         self.bytes.extend_from_slice(&bytes);
+        prefetch_after(&self.bytes);
     }
 
     /// Appends text, JSON or binary data, and returns its length.
@@ -137,7 +139,7 @@ impl ArrayBuilder {
     pub(super) fn push_bytes(&mut self, bytes: &[u8]) -> usize {
         self.length += 1;
         self.bytes.extend_from_slice(bytes);
-        self.offsets.push(self.bytes.len() as i32);
+        self.end_string();
         bytes.len()
     }
 
@@ -151,7 +153,7 @@ impl ArrayBuilder {
         let end = self.bytes.len() + length;
         self.bytes.extend_from_slice(chunk);
         self.bytes.truncate(end);
-        self.offsets.push(end as i32);
+        self.end_string();
         self.length += 1;
         length
     }
@@ -167,6 +169,14 @@ impl ArrayBuilder {
     pub(super) fn push_items(&mut self, count: u32) {
         self.length += 1;
         self.offsets.push(self.offsets[self.offsets.len() - 1].wrapping_add_unsigned(count));
+        prefetch_after(&self.offsets);
+    }
+
+    #[inline(always)]
+    fn end_string(&mut self) {
+        self.offsets.push(self.bytes.len() as i32);
+        prefetch_after(&self.bytes);
+        prefetch_after(&self.offsets);
     }
 
     /// Makes room for a little more than the last array had.
@@ -194,6 +204,13 @@ impl ArrayBuilder {
         let offsets = ScalarBuffer::from(mem::replace(&mut self.offsets, vec![0]));
         (nulls, mem::take(&mut self.bytes), OffsetBuffer::new(offsets))
     }
+}
+
+/// A batch has too many buffers for the CPU to notice that each is written in order. Without this,
+/// typed batches take a tenth longer.
+#[inline(always)]
+fn prefetch_after<T>(buffer: &[T]) {
+    prefetch(buffer, size_of_val(buffer) + 4 * CACHE_LINE_BYTES);
 }
 
 /// How many of a builder's bytes each cell has, or `None` if its offsets say where a cell ends.

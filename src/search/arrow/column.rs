@@ -75,13 +75,13 @@ impl ColumnBuilder {
         let Some(whole) = reading.value() else { return Ok(self.push_null()) };
         let shape = reading.shape();
         if shape.is_some() && shape == self.planned_shape {
-            return self.run_plan(whole, null_bytes);
+            return self.run_plan(&whole, null_bytes);
         }
         self.planned_shape = None;
         let mut push = |value: Option<Value<'_>>| {
             self.plan.make(value, &self.arrays[0].column_type, *null_bytes)?;
             self.planned_shape = shape;
-            self.run_plan(value.unwrap_or(whole), null_bytes)
+            self.run_plan(&value.unwrap_or(whole), null_bytes)
         };
         match pointer {
             Some(pointer) => {
@@ -92,7 +92,7 @@ impl ColumnBuilder {
     }
 
     /// `any_value` is one on the tape that the plan's indexes refer to.
-    fn run_plan(&mut self, any_value: Value<'_>, null_bytes: &mut usize) -> RowResult<usize> {
+    fn run_plan(&mut self, any_value: &Value<'_>, null_bytes: &mut usize) -> RowResult<usize> {
         let Self { arrays, plan, scratch, .. } = self;
         *null_bytes = null_bytes.checked_sub(plan.null_bytes).ok_or(Refusal::TooLarge)?;
         let arrays = &mut arrays[..];
@@ -111,12 +111,12 @@ impl ColumnBuilder {
                     (ColumnType::Int64, Kind::Integer | Kind::LongInteger) => {
                         builder.push_fixed(value.integer().to_ne_bytes());
                     }
-                    _ => size += take_step(arrays, step, &any_value, scratch)?,
+                    _ => size += take_step(arrays, step, any_value, scratch)?,
                 }
             } else if let Cell::Struct = cell {
                 builder.push_struct();
             } else {
-                size += take_step(arrays, step, &any_value, scratch)?;
+                size += take_step(arrays, step, any_value, scratch)?;
             }
         }
         Ok(size)

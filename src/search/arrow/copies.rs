@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::iter;
 
 use super::layout::Layout;
-use super::prefetch::prefetch;
+use super::prefetch::{CACHE_LINE_BYTES, prefetch};
 use crate::decode::Side;
 use crate::record::{Page, RecordView, take_array};
 
@@ -31,6 +31,9 @@ pub(super) struct Input {
 /// A copy has left the CPU's cache by the time that it is read, so it is prefetched this many records
 /// earlier. That saves a quarter of the time for raw batches.
 const PREFETCH_DISTANCE: usize = 8;
+
+/// How much of a copy is prefetched. The CPU finds the rest of a longer one by itself.
+const PREFETCH_LINES: usize = 6;
 
 impl Copier {
     pub(super) fn new(layout: &Layout) -> Self {
@@ -91,7 +94,7 @@ impl Input {
             let ahead = copies.iter().skip(PREFETCH_DISTANCE).map(Some).chain(iter::repeat(None));
             let refused = copies.iter().zip(ahead).position(|(copy, ahead)| {
                 if let Some(ahead) = ahead {
-                    prefetch(ahead);
+                    (0..PREFETCH_LINES).for_each(|line| prefetch(ahead, line * CACHE_LINE_BYTES));
                 }
                 !take(&read(copy, &mut topic).expect("a copy is whole"))
             });
