@@ -12,7 +12,7 @@ mod threads;
 mod workers;
 
 pub(crate) use allocator::keep_freed_memory;
-pub(crate) use background::Background;
+pub(crate) use background::{Background, BackgroundThreads};
 pub(crate) use buffers::Buffers;
 pub(crate) use file::read_at;
 pub(crate) use offload::{BoxFuture, SpawnBlocking, offload};

@@ -15,7 +15,7 @@ use arrow_array::{
     MapArray, PrimitiveArray, StringArray, StructArray,
 };
 use arrow_buffer::{
-    BooleanBuffer, BooleanBufferBuilder, MutableBuffer, NullBuffer, OffsetBuffer, ScalarBuffer,
+    BooleanBuffer, MutableBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer, ScalarBuffer,
 };
 
 use super::column_type::ColumnType;
@@ -29,10 +29,13 @@ pub(super) const NULL_BYTES: usize = 16;
 
 pub(super) struct ArrayBuilder {
     pub(super) column_type: ColumnType,
-    /// The number of cells.
-    length: u32,
-    /// The indexes of the cells that are null.
-    nulls: Vec<u32>,
+    /// The number of cells that the buffers have.
+    length: usize,
+    /// The number of nulls after those. A run of nulls is written at once, since in a wide table most
+    /// cells are null.
+    unwritten_nulls: usize,
+    /// Which cells are null, up to the last that is.
+    nulls: NullBufferBuilder,
     /// The values of a fixed width, with a byte for a boolean, or the bytes of all the strings.
     bytes: MutableBuffer,
     /// Where the first string, list or map starts, and where each ends.
@@ -46,7 +49,8 @@ pub(super) fn builders(column_type: &ColumnType) -> Vec<ArrayBuilder> {
     let mut all = vec![ArrayBuilder {
         column_type: column_type.clone(),
         length: 0,
-        nulls: Vec::new(),
+        unwritten_nulls: 0,
+        nulls: NullBufferBuilder::new(0),
         bytes: MutableBuffer::new(0),
         offsets: vec![0],
         last_lengths: (0, 0),
@@ -62,23 +66,23 @@ pub(super) fn builders(column_type: &ColumnType) -> Vec<ArrayBuilder> {
 }
 
 /// Appends a null to the first builder. For a struct, each field gets one too.
+#[inline]
 pub(super) fn push_null(builders: &mut [ArrayBuilder]) {
-    let (mut index, end) = (0, builders[0].column_type.arrays());
+    builders[0].unwritten_nulls += 1;
+    if let ColumnType::Struct(_) = builders[0].column_type {
+        push_null_fields(builders);
+    }
+}
+
+fn push_null_fields(builders: &mut [ArrayBuilder]) {
+    let (mut index, end) = (1, builders[0].column_type.arrays());
     while index < end {
-        let ArrayBuilder { column_type, length, nulls, bytes, offsets, .. } = &mut builders[index];
-        nulls.push(*length);
-        *length += 1;
-        index += 1;
-        match width(column_type) {
-            Some(1) => bytes.push(0_u8),
-            Some(4) => bytes.push(0_u32),
-            Some(8) => bytes.push(0_u64),
-            Some(width) => bytes.extend_zeros(width),
-            None => {
-                offsets.push(offsets[offsets.len() - 1]);
-                index += column_type.arrays() - 1;
-            }
-        }
+        builders[index].unwritten_nulls += 1;
+        // The parts of a list or a map get no cell.
+        index += match &builders[index].column_type {
+            ColumnType::Struct(_) => 1,
+            other => other.arrays(),
+        };
     }
 }
 
@@ -129,7 +133,7 @@ impl ArrayBuilder {
     /// Appends a value of a fixed width, as Arrow stores it.
     #[inline(always)]
     pub(super) fn push_fixed<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.length += 1;
+        self.begin_cell();
         self.bytes.extend_from_slice(&bytes);
         prefetch_after(&self.bytes);
     }
@@ -137,7 +141,7 @@ impl ArrayBuilder {
     /// Appends text, JSON or binary data, and returns its length.
     #[inline(always)]
     pub(super) fn push_bytes(&mut self, bytes: &[u8]) -> usize {
-        self.length += 1;
+        self.begin_cell();
         self.bytes.extend_from_slice(bytes);
         self.end_string();
         bytes.len()
@@ -150,26 +154,49 @@ impl ArrayBuilder {
         let Some(chunk) = bytes.first_chunk::<32>().filter(|chunk| length <= chunk.len()) else {
             return self.push_bytes(&bytes[..length]);
         };
+        self.begin_cell();
         let end = self.bytes.len() + length;
         self.bytes.extend_from_slice(chunk);
         self.bytes.truncate(end);
         self.end_string();
-        self.length += 1;
         length
     }
 
     /// Appends a struct. The builder of each field needs a cell too.
     #[inline(always)]
     pub(super) fn push_struct(&mut self) {
-        self.length += 1;
+        self.begin_cell();
     }
 
     /// Appends a list or a map. The builders of its parts need `count` cells each.
     #[inline(always)]
     pub(super) fn push_items(&mut self, count: u32) {
-        self.length += 1;
+        self.begin_cell();
         self.offsets.push(self.offsets[self.offsets.len() - 1].wrapping_add_unsigned(count));
         prefetch_after(&self.offsets);
+    }
+
+    /// Counts a cell that is not null.
+    #[inline(always)]
+    fn begin_cell(&mut self) {
+        if self.unwritten_nulls > 0 {
+            self.write_nulls();
+        }
+        self.length += 1;
+    }
+
+    #[inline(never)]
+    fn write_nulls(&mut self) {
+        let count = mem::take(&mut self.unwritten_nulls);
+        self.nulls.append_n_non_nulls(self.length - self.nulls.len());
+        if count > 0 {
+            self.nulls.append_n_nulls(count);
+        }
+        self.length += count;
+        match width(&self.column_type) {
+            Some(width) => self.bytes.extend_zeros(count * width),
+            None => self.offsets.resize(self.length + 1, self.offsets[self.offsets.len() - 1]),
+        }
     }
 
     #[inline(always)]
@@ -188,14 +215,10 @@ impl ArrayBuilder {
 
     /// Takes the buffers of the first `length` cells.
     fn take(&mut self, length: usize) -> (Option<NullBuffer>, MutableBuffer, OffsetBuffer<i32>) {
+        self.write_nulls();
         self.length = 0;
-        self.nulls.retain(|&index| (index as usize) < length);
-        let nulls = (!self.nulls.is_empty()).then(|| {
-            let mut is_valid = BooleanBufferBuilder::new(length);
-            is_valid.append_n(length, true);
-            self.nulls.drain(..).for_each(|index| is_valid.set_bit(index as usize, false));
-            NullBuffer::new(is_valid.finish())
-        });
+        self.nulls.truncate(length);
+        let nulls = self.nulls.finish();
         self.offsets.truncate(length + 1);
         let fixed_bytes = width(&self.column_type).map(|width| width * length);
         self.bytes.truncate(fixed_bytes.unwrap_or_else(|| self.offsets[length] as usize));

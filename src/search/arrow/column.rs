@@ -113,8 +113,8 @@ impl ColumnBuilder {
                     }
                     _ => size += take_step(arrays, step, any_value, scratch)?,
                 }
-            } else if let Cell::Struct = cell {
-                builder.push_struct();
+            } else if let Cell::Null = cell {
+                array::push_null(&mut arrays[array as usize..]);
             } else {
                 size += take_step(arrays, step, any_value, scratch)?;
             }

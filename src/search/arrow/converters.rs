@@ -1,4 +1,4 @@
-//! Converts consecutive records to batches, on a thread for each batch, and keeps their order.
+//! Converts consecutive records to batches, on several threads, and keeps their order.
 //!
 //! Rows can be far larger than their records. So each input that has been converted sets the size of
 //! the 16th after it. That does not depend on threads or timing, so neither does where a batch ends. If
@@ -22,7 +22,7 @@ use crate::decode::Decoders;
 use crate::limits::MIB;
 use crate::query::Query;
 use crate::search::error::Error;
-use crate::system::{Background, max_threads};
+use crate::system::{Background, BackgroundThreads, max_threads};
 
 /// The usual size of a batch, and the most for its input. A larger one would not stay in the CPU's
 /// cache until it is used.
@@ -47,8 +47,7 @@ pub(super) struct Converters {
     pub(super) schema: SchemaRef,
     decoders: Decoders,
     row_limits: RowLimits,
-    /// The most threads. With none, the caller converts the records.
-    threads: usize,
+    threads: BackgroundThreads,
     /// The sizes for the next inputs. The first input sets [`MAX_THREADS`] of them.
     input_sizes: VecDeque<usize>,
     /// The memory of the batches that have been taken of the first running input.
@@ -82,7 +81,10 @@ impl Converters {
             layout: Arc::new(layout),
             decoders,
             row_limits: RowLimits { null_bytes, bytes: MAX_LIMIT_BYTES },
-            threads: max_threads(query.threads).min(threads_for_memory),
+            threads: BackgroundThreads::new(
+                "kseek-arrow",
+                max_threads(query.threads).min(threads_for_memory),
+            ),
             input_sizes: VecDeque::from([BATCH_BYTES]),
             taken_bytes: 0,
             input: Input::default(),
@@ -92,7 +94,7 @@ impl Converters {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        !self.input_sizes.is_empty() && self.running.len() < self.threads.max(1)
+        !self.input_sizes.is_empty() && self.running.len() < self.threads.capacity()
     }
 
     /// Whether [`next_within`](Self::next_within) would not have to wait for a thread.
@@ -158,7 +160,7 @@ impl Converters {
         builder.reserve();
         let (schema, limits) =
             (self.schema.clone(), if is_next { self.row_limits } else { LARGE_ROW });
-        Background::start(self.threads > 0, move || {
+        self.threads.start(move || {
             let mut error = None;
             input.take_while(|record| {
                 if builder.memory_size >= MAX_BATCH_BYTES {

@@ -2,7 +2,7 @@
 //!
 //! The scan's workers copy each record, and the scan merges the copies as it does lines of text, so
 //! they come in the order of any other output. The caller's thread cuts them into inputs of a few
-//! megabytes, and a thread for each input decodes its records straight into the arrays of a batch.
+//! megabytes, and other threads decode each input straight into the arrays of a batch.
 //!
 //! | Module | Purpose |
 //! |---|---|

@@ -1,4 +1,4 @@
-//! Encodes each row group of a Parquet file on a thread of its own, and writes them in order.
+//! Encodes the row groups of a Parquet file on several threads, and writes them in order.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -17,7 +17,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use crate::limits::{KIB, MIB};
 use crate::query::Query;
-use crate::system::{Background, max_threads};
+use crate::system::{Background, BackgroundThreads, max_threads};
 
 /// A row group ends with the batch that takes it to this size in memory. For records of 200 bytes,
 /// that is a little more than the 122,880 rows that DuckDB writes.
@@ -39,8 +39,7 @@ pub(super) struct ParquetWriter<'a> {
     queued_bytes: usize,
     /// The row groups that are not in the file yet.
     encoders: VecDeque<Background<Result<Vec<ArrowColumnChunk>>>>,
-    /// The most threads for those. With none, the caller encodes them.
-    threads: usize,
+    threads: BackgroundThreads,
 }
 
 impl<'a> ParquetWriter<'a> {
@@ -58,6 +57,7 @@ impl<'a> ParquetWriter<'a> {
         let (file, factory) =
             ArrowWriter::try_new(file, schema, Some(properties))?.into_serialized_writer()?;
         let threads = max_threads(query.threads).min((query.memory / 2 / ROW_GROUP_BYTES).max(1));
+        let threads = BackgroundThreads::new("kseek-parquet", threads);
         Ok(Self { file, factory, queue: None, queued_bytes: 0, encoders: VecDeque::new(), threads })
     }
 
@@ -82,11 +82,11 @@ impl<'a> ParquetWriter<'a> {
     }
 
     fn begin_row_group(&mut self) -> Result<Sender<RecordBatch>> {
-        self.write_row_groups(self.threads.saturating_sub(1))?;
+        self.write_row_groups(self.threads.capacity() - 1)?;
         let index = self.file.flushed_row_groups().len() + self.encoders.len();
         let writers = self.factory.create_column_writers(index)?;
         let (queue, batches) = mpsc::channel();
-        self.encoders.push_back(Background::start(self.threads > 0, || encode(writers, batches)));
+        self.encoders.push_back(self.threads.start(|| encode(writers, batches)));
         self.queued_bytes = 0;
         Ok(queue)
     }
