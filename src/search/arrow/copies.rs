@@ -32,9 +32,6 @@ pub(super) struct Input {
 /// earlier. That saves a quarter of the time for raw batches.
 const PREFETCH_DISTANCE: usize = 8;
 
-/// How much of a copy is prefetched. The CPU finds the rest of a longer one by itself.
-const PREFETCH_LINES: usize = 6;
-
 impl Copier {
     pub(super) fn new(layout: &Layout) -> Self {
         Self { is_read: layout.sides.map(|side| side.is_read) }
@@ -50,6 +47,8 @@ impl Copier {
         };
         let (key, value) = (trim(record.key, Side::Key), trim(record.value, Side::Value));
         RecordView { key, value, ..*record }.pack(out);
+        // The buffer was last used by another thread, so its next lines are not in this one's cache.
+        prefetch_copy(out, out.len() + 8 * CACHE_LINE_BYTES);
     }
 
     /// Copies those of the page's records that the workers have not.
@@ -94,7 +93,7 @@ impl Input {
             let ahead = copies.iter().skip(PREFETCH_DISTANCE).map(Some).chain(iter::repeat(None));
             let refused = copies.iter().zip(ahead).position(|(copy, ahead)| {
                 if let Some(ahead) = ahead {
-                    (0..PREFETCH_LINES).for_each(|line| prefetch(ahead, line * CACHE_LINE_BYTES));
+                    prefetch_copy(ahead, 0);
                 }
                 !take(&read(copy, &mut topic).expect("a copy is whole"))
             });
@@ -115,4 +114,10 @@ fn read<'a>(mut copy: &'a [u8], topic: &mut &'a str) -> Option<RecordView<'a>> {
         *topic = str::from_utf8(name).ok()?;
     }
     Some(RecordView { topic, partition, ..RecordView::unpack(&mut copy)? })
+}
+
+/// Prefetches as much as a usual copy takes. The CPU finds the rest of a longer one by itself.
+#[inline(always)]
+fn prefetch_copy(bytes: &[u8], distance: usize) {
+    (0..6).for_each(|line| prefetch(bytes, distance + line * CACHE_LINE_BYTES));
 }
