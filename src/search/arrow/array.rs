@@ -207,10 +207,10 @@ impl ArrayBuilder {
     }
 
     /// Makes room for a little more than the last array had.
-    pub(super) fn reserve(&mut self) {
+    pub(super) fn reserve(&mut self, max_bytes: usize) {
         let (bytes, offsets) = self.last_lengths;
-        self.bytes.reserve(bytes + bytes / 16);
-        self.offsets.reserve(offsets + offsets / 16);
+        self.bytes.reserve(max_bytes.min(bytes + bytes / 16));
+        self.offsets.reserve((max_bytes / size_of::<i32>()).min(offsets + offsets / 16));
     }
 
     /// Takes the buffers of the first `length` cells.

@@ -123,6 +123,7 @@ impl ColumnBuilder {
     }
 }
 
+/// Takes any step, and returns the memory of its string if it has one.
 #[inline(never)]
 fn take_step(
     arrays: &mut [ArrayBuilder],

@@ -156,8 +156,8 @@ impl Converters {
     fn start(&mut self, mut input: Input, is_next: bool) -> Background<Conversion> {
         let new_builder = || BatchBuilder::new(self.layout.clone(), self.decoders.clone());
         let mut builder = self.idle.pop().unwrap_or_else(new_builder);
-        // glibc keeps freed memory for each thread that has allocated it, so only this one does.
-        builder.reserve();
+        // glibc keeps freed memory for each thread that has allocated it, so only this one allocates.
+        builder.reserve(MAX_BATCH_BYTES);
         let (schema, limits) =
             (self.schema.clone(), if is_next { self.row_limits } else { LARGE_ROW });
         self.threads.start(move || {

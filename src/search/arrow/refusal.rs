@@ -47,10 +47,3 @@ impl Refusal {
         error.within(format_args!("topic {topic}, partition {partition}, offset {offset}"))
     }
 }
-
-impl From<crate::decode::Error> for Box<Refusal> {
-    #[cold]
-    fn from(error: crate::decode::Error) -> Self {
-        Refusal::Decoder(error.into()).into()
-    }
-}

@@ -13,7 +13,7 @@ use super::column_type::ColumnType;
 use super::layout::{Keeps, Layout, SideLayout, Source};
 use super::refusal::{Refusal, RowResult};
 use crate::decode::tape::{Held, Kind, Reading, Tape, Value};
-use crate::decode::{self, Decoder, Decoders, Field, Side, last_header};
+use crate::decode::{Decoder, Decoders, Field, Side, last_header};
 use crate::record::RecordView;
 
 /// The rows of the next batch.
@@ -67,12 +67,12 @@ impl BatchBuilder {
         Self { layout, decoders, columns, rows: 0, memory_size: 0, tapes, scratch }
     }
 
-    /// Makes room for a batch like the last.
-    pub(super) fn reserve(&mut self) {
+    /// Makes room for a batch like the last, but for at most `max_bytes` in one buffer.
+    pub(super) fn reserve(&mut self, max_bytes: usize) {
         self.columns
             .iter_mut()
             .flat_map(|column| &mut column.arrays)
-            .for_each(ArrayBuilder::reserve);
+            .for_each(|array| array.reserve(max_bytes));
     }
 
     /// Appends the record's row. After a refusal, only [`finish`](Self::finish) may be called.
@@ -122,11 +122,12 @@ impl<'a> SideCell<'a> {
         decoder: &Decoder,
         record: &RecordView<'a>,
         layout: SideLayout,
-    ) -> decode::Result<Self> {
+    ) -> RowResult<Self> {
         if !layout.is_decoded {
             return Ok(Self::Null);
         }
-        let Some(reading) = tape.read(decoder, record)? else { return Ok(Self::Null) };
+        let reading = tape.read(decoder, record).map_err(|error| Refusal::Decoder(error.into()))?;
+        let Some(reading) = reading else { return Ok(Self::Null) };
         let kind = || reading.value().map(Value::kind);
         let is_kept = match (layout.keeps, &reading.finding().held) {
             (Keeps::Typed, _) => kind().is_some_and(|kind| kind != Kind::Null),
