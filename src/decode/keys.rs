@@ -92,6 +92,11 @@ impl Decoder {
     ///
     /// As for [`key_names`](Self::key_names).
     pub fn first_key_name(&self, record: &RecordView<'_>) -> Result<Option<Vec<u8>>> {
+        Ok(self.first_name(record)?.map(|(name, _)| name))
+    }
+
+    /// The [first name](Self::first_key_name), and whether the key is a decoded string.
+    pub(super) fn first_name(&self, record: &RecordView<'_>) -> Result<Option<(Vec<u8>, bool)>> {
         if self.decode(record, &mut Vec::new())?.is_none_or(|key| key.encoding.is_none()) {
             return Ok(None);
         }
@@ -101,7 +106,7 @@ impl Decoder {
         // A decoded string may hold JSON. Only the canonical form finds its other notations.
         let mut canonical = Vec::new();
         let has_canonical_form = self.write_canonical_text(first, &mut canonical)?;
-        Ok(Some(if has_canonical_form { canonical } else { first.into() }))
+        Ok(Some((if has_canonical_form { canonical } else { first.into() }, names.is_first_text)))
     }
 
     /// Whether a key that has this name may have another [first name](Self::first_key_name). Only
@@ -121,26 +126,19 @@ impl Decoder {
 
     /// A filter that passes a record whose key has this [name](Self::name_key).
     pub fn key_is(&self, name: &[u8]) -> Filter {
-        self.key_is_any(&[name.into()])
-    }
-
-    /// A filter that passes a record whose key has one of these names.
-    pub(crate) fn key_is_any(&self, names: &[Vec<u8>]) -> Filter {
-        if let [name] = names
-            && !self.matches_decoded()
-        {
+        if !self.matches_decoded() {
             return Filter::key(name);
         }
         let decoder = self.clone();
-        let wanted = names.to_vec();
+        let wanted = name.to_vec();
         let filter = Filter::judge(move |record| {
             let mut has_name = false;
-            match decoder.key_names(record, |name| has_name |= wanted.iter().any(|it| it == name)) {
+            match decoder.key_names(record, |name| has_name |= name == wanted) {
                 Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
                 result => Ok(result.map(|()| Verdict::from(has_name))?),
             }
         });
-        let filter = filter.with_any_index_term(self.key_index(), names);
+        let filter = filter.with_index_term(self.key_index(), name);
         filter.on_key(true)
     }
 
@@ -220,6 +218,7 @@ impl Decoder {
     /// [`Format::Json`], valid JSON has only the canonical name.
     #[inline]
     fn add_text_names(&self, text: &[u8], names: &mut KeyNames) -> Result<()> {
+        names.is_first_text |= names.is_empty();
         let mut canonical_text = Vec::new();
         let has_canonical_form = self.write_canonical_text(text, &mut canonical_text)?;
         if self.is_auto || !has_canonical_form {
@@ -325,6 +324,7 @@ impl Query {
             let decoder = decoder.clone();
             Arc::new(KeyNamer {
                 index: decoder.key_index(),
+                further_terms: Vec::new(),
                 rule: Box::new(move |record, names| match decoder.add_names(record, names) {
                     Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
                     result => Ok(result.map(|()| Verdict::Pass)?),

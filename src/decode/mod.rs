@@ -33,6 +33,7 @@
 // | `record_json` | the members of a record's JSON object |
 // | `search`, `field_equals`, `jq` | filters |
 // | `keys`, `comparison`, `order_value` | compares keys and records by their decoded values |
+// | `given_keys` | matches the keys that a user gave under every version of their schema |
 // | `grouping`, `bucket`, `cell` | groups records by fields |
 // | `field_indexer`, `index_name` | indexes on decoded keys and fields |
 // | `words` | the filter for words, and their index |
@@ -67,6 +68,8 @@ mod field_visitor;
 mod find;
 mod find_all;
 mod format;
+#[cfg(feature = "search")]
+pub(crate) mod given_keys;
 mod grouping;
 mod index_name;
 mod internal;

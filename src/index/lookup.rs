@@ -67,7 +67,9 @@ impl Questions {
             // With `naming`, the query's keys are in decoded form, which has an index of its own.
             let name = query.naming.as_ref().map_or_else(IndexName::key, |it| it.index.clone());
             let terms = keys.iter().zip(0..).map(|(key, number)| hash(key, Some(number)));
-            questions.add(&name, Clause::new(terms));
+            let further = query.naming.iter().flat_map(|it| &it.further_terms);
+            let further = further.map(|(term, number)| hash(term, Some(*number as u32)));
+            questions.add(&name, Clause::new(terms.chain(further)));
         }
         // A query for the latest records as of an upper bound must also see each key's versions past
         // that bound, whatever their times, and whether or not they pass the filters.

@@ -17,6 +17,9 @@ pub(crate) struct KeyNamer {
     pub(crate) rule: Box<Rule>,
     /// The index whose terms are these names.
     pub(crate) index: super::IndexName,
+    /// Other terms under which the index lists records that the rule gives a key's name. Each has
+    /// the position of that key in the query.
+    pub(crate) further_terms: Vec<(Vec<u8>, usize)>,
 }
 
 /// The names of one record's key. The first is canonical: all records of that key have it first.
@@ -29,6 +32,8 @@ pub(crate) struct KeyNames {
     /// The length of a suffix of the stored key that is in no name, but makes it a different key. A
     /// Kafka Streams window is such a suffix.
     pub(crate) qualifier: usize,
+    /// Whether the first name is text, and not the JSON of a value.
+    pub(crate) is_first_text: bool,
 }
 
 impl KeyNamer {
@@ -37,8 +42,7 @@ impl KeyNamer {
         record: &RecordView<'_>,
         names: &mut KeyNames,
     ) -> Result<Verdict, BoxError> {
-        names.bytes.clear();
-        names.ends.clear();
+        names.clear();
         guarded("a key's decoder", || (self.rule)(record, names))
     }
 }
@@ -50,11 +54,22 @@ impl fmt::Debug for KeyNamer {
 }
 
 impl KeyNames {
+    /// Removes the names, and keeps the qualifier.
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+        self.is_first_text = false;
+    }
+
     /// Adds one name, which is whatever `write` appends to the buffer.
     pub(crate) fn add<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let written = write(&mut self.bytes);
         self.ends.push(self.bytes.len());
         written
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ends.is_empty()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {

@@ -25,6 +25,7 @@ use super::settings::Settings;
 use super::tasks::Task;
 use super::topic_source::TopicSource;
 use super::wait;
+use crate::decode::given_keys::GivenKeys;
 use crate::decode::{Pointer, Side};
 use crate::query::{Filter, Isolation, Partitioner, Query};
 
@@ -296,7 +297,7 @@ impl<'a> SearchBuilder<'a> {
         let probe = Probe::new(self.settings, self.source, self.topics, &query);
         let decoding = self.resolve_decoding(&probe)?;
         let names_of = |spellings: &Vec<_>| decoding.name_spellings(spellings);
-        let mut key_names = self.key.as_ref().map(names_of).transpose()?.unwrap_or_default();
+        let key_names = self.key.as_ref().map(names_of).transpose()?.unwrap_or_default();
         self.conditions.sort_by_key(Condition::cost);
         let filters = condition::filters(&self.conditions, &decoding, &self.options)?;
 
@@ -309,16 +310,13 @@ impl<'a> SearchBuilder<'a> {
         let key_decoder = decoding.decoder(Side::Key);
         query = query.decode_keys(key_decoder);
         if !key_names.is_empty() {
-            // This may read a record, to get a name that matches under every version of the schema.
-            if decoding.may_have_schema(Side::Key) {
-                probe.add_first_names(key_decoder, &mut key_names)?;
-            }
-            let mut filter = key_decoder.key_is_any(&key_names);
+            let keys = match decoding.may_have_schema(Side::Key) {
+                true => probe.with_first_names(key_decoder, &key_names)?,
+                false => GivenKeys::new(key_decoder, &key_names),
+            };
+            let mut filter = keys.filter();
             if filter.only_key().is_none() {
-                let kind = if key_decoder.matches_decoded() { "decoded key" } else { "key" };
-                let tests = key_names.iter().map(|it| format!("{kind} {}", it.escape_ascii()));
-                let test = Vec::from_iter(tests).join(" or ");
-                filter = filter.named(&decoding.filter_name(&test, &self.options));
+                filter = filter.named(&decoding.filter_name(&keys.describe()?, &self.options));
             }
             query = query.filter(filter);
         }

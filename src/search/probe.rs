@@ -10,6 +10,7 @@ use super::error::Result;
 use super::settings::Settings;
 use super::topic_source::TopicSource;
 use crate::decode::Decoder;
+use crate::decode::given_keys::GivenKeys;
 use crate::limits::MEMORY_BYTES;
 use crate::query::{Direction, Query};
 use crate::summary::Strictness;
@@ -77,23 +78,26 @@ impl<'a> Probe<'a> {
         self.has_missed_schema_id.load(Relaxed)
     }
 
-    /// Adds to the names that the user gave for a key those that find it under every version of
-    /// its schema. This may read the latest record of each name. The given names stay, since a text
-    /// key such as `1.0` has no other.
-    pub(crate) fn add_first_names(&self, keys: &Decoder, names: &mut Vec<Vec<u8>>) -> Result<()> {
-        for name in names.clone() {
-            if !keys.may_have_other_first_name(&name)? {
+    /// The keys with these names, and with the first names that find them under every version of
+    /// their schema. This may read each name's latest record in each topic, as a look-up does.
+    pub(crate) fn with_first_names(
+        &self,
+        decoder: &Decoder,
+        names: &[Vec<u8>],
+    ) -> Result<GivenKeys> {
+        let mut keys = GivenKeys::new(decoder, names);
+        for name in names {
+            if !decoder.may_have_other_first_name(name)? {
                 continue;
             }
             let source = self.settings.open_unless(self.source)?;
-            let query = self.query.clone().decode_keys(keys).key(name).limit(1).lenient();
-            if let Some(record) = source.scan(&source.topics(self.topics)?, query).next()
-                && let Some(first_name) = keys.first_key_name(&record?.view())?
-                && !names.contains(&first_name)
-            {
-                names.push(first_name);
+            let query = self.query.clone().decode_keys(decoder).key(name).lenient();
+            for topic in source.topics(self.topics)? {
+                if let Some(record) = source.scan(&[topic], query.clone().limit(1)).next() {
+                    keys.learn(name, &record?.view())?;
+                }
             }
         }
-        Ok(())
+        Ok(keys)
     }
 }

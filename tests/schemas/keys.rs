@@ -2,7 +2,7 @@
 //! stored as.
 
 use kseek::decode::{Decoder, Format, Side};
-use kseek::search::{DecodingOptions, IndexField, IndexLocation, IndexPlanner, Settings};
+use kseek::search::{DecodingOptions, IndexField, IndexLocation, IndexPlanner, Search, Settings};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -204,4 +204,109 @@ fn a_malformed_key_or_an_uncertain_answer_is_reported() {
     kseek_on_encodings(&format!("get union 7 --strict {decoding}")).assert_fails("offset 2");
     let run = kseek_on_encodings(&format!(r#"get cdc-avro {{"id":5}} --absent --json {decoding}"#));
     assert_eq!(run.stdout, "{\"key\":{\"id\":5},\"key_encoding\":\"registry\"}\n");
+}
+
+/// A registry in which the schemas 1, 2 and 3 are a double, a long and a string.
+fn scalar_registry() -> FakeRegistry {
+    FakeRegistry::new(|request| {
+        let types = [("/ids/1", r#""double""#), ("/ids/2", r#""long""#), ("", r#""string""#)];
+        let (_, schema) = types.iter().find(|(path, _)| request.path.contains(path)).unwrap();
+        (200, json!({ "schema": schema }))
+    })
+}
+
+const DOUBLE_2: &[u8] = b"\0\0\0\0\x01\0\0\0\0\0\0\0\x40";
+const LONG_2: &[u8] = b"\0\0\0\0\x02\x04";
+const STRING_2: &[u8] = b"\0\0\0\0\x03\x022";
+
+fn write_keys(scratch: &ScratchDir, topic: &str, keys: &[&[u8]]) {
+    scratch.keyed(topic, &Vec::from_iter(keys.iter().map(|key| (key.to_vec(), b"v".into()))));
+}
+
+#[test]
+fn get_and_read_give_the_records_of_the_typed_key_and_no_others() {
+    let flags = format!("--format %o --schema-registry {}", scalar_registry().url);
+    let cases: [(&[&[u8]], _, _); 6] = [
+        (&[b"2.0", DOUBLE_2], "2.0", "10"),
+        (&[DOUBLE_2, b"2"], "2.0", "0"),
+        (&[DOUBLE_2, STRING_2], "2.0", "0"),
+        (&[STRING_2, LONG_2, b"2"], r#""2""#, "20"),
+        (&[LONG_2, b"2.0", DOUBLE_2, LONG_2, STRING_2, b"2"], "2.0", "3210"),
+        (&[LONG_2, DOUBLE_2, b"2.0"], "2.0", "21"),
+    ];
+    let mut failures = Vec::new();
+    for (number, (keys, typed, offsets)) in cases.into_iter().enumerate() {
+        let scratch = ScratchDir::new();
+        write_keys(&scratch, "t", keys);
+        scratch.file("keys", typed);
+        for way in ["a scan", "an index"] {
+            for (command, expected) in [
+                (format!("read t -r --key {typed}"), offsets),
+                (format!("get t {typed} -n 9"), offsets),
+                (format!("get t {typed}"), &offsets[..1]),
+                ("get t --keys-from keys -n 9".into(), offsets),
+                ("get t --keys-from keys".into(), &offsets[..1]),
+            ] {
+                let run = scratch.kseek(&format!("{command} {flags}"));
+                // In a file, a line in quotes may also mean the key without them.
+                let is_ambiguous = typed.starts_with('"') && command.contains("--keys-from");
+                if !is_ambiguous && steps(&run) != (0, expected.into()) {
+                    failures.push(format!("case {number}, {way}, {command}: {run:?}"));
+                }
+            }
+            let index = format!("index t {}", flags.replace("--format %o", "--json"));
+            scratch.kseek(&index).records();
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_key_that_is_text_in_one_topic_and_decoded_in_another_is_given_once() {
+    let flags = format!("--format %t%o\\n --schema-registry {}", scalar_registry().url);
+    let scratch = ScratchDir::new();
+    write_keys(&scratch, "a", &[b"x", b"x", b"x", b"2.0"]);
+    write_keys(&scratch, "b", &[DOUBLE_2, LONG_2, b"2"]);
+    for command in ["get a,b 2.0 -n 9", "read a,b --key 2.0"] {
+        let run = scratch.kseek(&format!("{command} {flags}"));
+        let mut records = Vec::from_iter(run.stdout.lines());
+        records.sort_unstable();
+        assert_eq!(records, ["a3", "b0", "b1"], "{command}: {run:?}");
+    }
+}
+
+#[test]
+fn a_copy_is_complete_only_for_a_search_that_compares_keys_as_it_did() {
+    let registry = scalar_registry();
+    let decoded = DecodingOptions::new().registry(&registry.url);
+    let by_value = decoded.clone().scalar_keys_by_value();
+    let latin1 = DecodingOptions::new().charset("latin1".parse().unwrap());
+    let mut failures = Vec::new();
+    for (key, saved_with, read_with, is_complete) in [
+        ("2.0", &by_value, &by_value, true),
+        ("2.0", &by_value, &decoded, false),
+        (r#""2""#, &by_value, &decoded, false),
+        ("2", &by_value, &decoded, true),
+        ("2", &decoded, &by_value, true),
+        ("[2]", &latin1, &latin1, true),
+        ("[2]", &latin1, &latin1.clone().compare_json_keys(), false),
+        ("2", &latin1, &latin1.clone().registry(&registry.url), false),
+    ] {
+        let scratch = ScratchDir::new();
+        write_keys(&scratch, "t", &[DOUBLE_2, STRING_2, b"[ 2 ]", key.as_bytes()]);
+        scratch.file("empty", "");
+        let path = |name| scratch.path().join(name);
+        let search = |logs, options: &DecodingOptions| {
+            let settings = Settings::builder().config(path("empty")).log_dir(path(logs));
+            let settings = settings.load().unwrap();
+            Search::builder(&settings, "t").decoding(options.clone()).key(key).open().unwrap()
+        };
+        let source = search("logs", saved_with);
+        source.save(&path("copy")).next().unwrap().unwrap().certain().unwrap();
+        let count = search("copy", read_with).count().unwrap().certain();
+        if count.is_ok() != is_complete {
+            failures.push(format!("{key}: {count:?}"));
+        }
+    }
+    assert!(failures.is_empty(), "{failures:#?}");
 }

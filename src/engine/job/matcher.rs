@@ -36,7 +36,8 @@ pub(super) enum WantedKeys {
     /// The keys of the set whose numbers are in the range.
     Many(Arc<ByteSet>, Range<usize>),
     /// Like `Many`, but the set holds names. The [`KeyNamer`] decodes a record's key into one or
-    /// more names, which are looked up in place of the key's bytes.
+    /// more names, which are looked up in place of the key's bytes. A record that has the names of
+    /// several keys belongs to the one that was given first.
     Named(Arc<ByteSet>, Range<usize>, Arc<KeyNamer>),
 }
 
@@ -132,7 +133,11 @@ impl Matcher {
         if naming.name(record, names).ok()? != Verdict::Pass {
             return None;
         }
-        names.iter().find_map(|name| keys.number(name)).filter(|number| wanted.contains(number))
+        names
+            .iter()
+            .filter_map(|name| keys.number(name))
+            .min()
+            .filter(|number| wanted.contains(number))
     }
 
     /// Like [`judge`](Self::judge), but first decodes the record's key and looks its names up. Sets
@@ -150,7 +155,7 @@ impl Matcher {
             *key_number = UnsureRecord::ANY_KEY;
             return Ok(if self.judge(record)? == Verdict::Fail { Verdict::Fail } else { unsure });
         }
-        let number = names.iter().find_map(|name| keys.number(name));
+        let number = names.iter().filter_map(|name| keys.number(name)).min();
         let Some(number) = number.filter(|it| wanted.contains(it)) else {
             return Ok(Verdict::Fail);
         };

@@ -5,8 +5,8 @@
 //! is the one that is the same under every version of its schema.
 //!
 //! A look-up usually takes one scan. But the name that the user wrote may match the key's records
-//! under only some versions of the schema, and miss later records under another. So if a record's
-//! first name is not the name that was asked for, a second scan looks up the first name. All the
+//! under only some versions of the schema, and miss later records under another. So if the key's
+//! latest record in some topic has another first name, a second scan looks up both names. All the
 //! keys after that one wait for the second scan too, so that the answer stays in order.
 //!
 //! A key's index is its position in the `KeyList`, and records come in that order. One line of a
@@ -14,17 +14,16 @@
 //! line's *spellings*, and `SpellingResolver` decides whose records belong to the answer.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::mem;
 use std::sync::Arc;
-
-use indexmap::IndexMap;
 
 use super::awaited::AwaitedKeys;
 use super::list::KeyList;
 use super::order::{self, OrderField};
 use super::report::KeyReport;
 use super::resolver::SpellingResolver;
+use crate::decode::given_keys::GivenKeys;
 use crate::decode::{Decoder, Decoders, Side};
 use crate::query::Query;
 use crate::record::Record;
@@ -48,9 +47,12 @@ pub(crate) struct RecordSelector {
     scans: u8,
     /// The index of the last record's key.
     current: usize,
-    /// The index of each key that waits for the second scan, by the name to look up there.
-    waiting: IndexMap<Vec<u8>, usize>,
-    /// For `Selection::ByField`: each partition's latest record of one key.
+    /// The keys that wait for the second scan.
+    waiting: GivenKeys,
+    /// The index of each key of `waiting`, by its number there.
+    waiting_indexes: Vec<usize>,
+    /// The records of one key, if they must all be seen before any is selected. That is so for
+    /// `Selection::ByField`, and for a key that may need a second scan.
     candidates: Vec<Record>,
     /// The index of the key of `candidates`.
     candidates_key: usize,
@@ -97,7 +99,8 @@ impl RecordSelector {
             output: SelectedRecords::default(),
             scans: 0,
             current: 0,
-            waiting: IndexMap::new(),
+            waiting: GivenKeys::new(decoding.decoder(Side::Key), &[]),
+            waiting_indexes: Vec::new(),
             candidates: Vec::new(),
             candidates_key: 0,
         }
@@ -115,7 +118,7 @@ impl RecordSelector {
         let query = match (self.scans, &self.wanted) {
             (0, None) => query.keys(self.keys.iter().map(|key| key.name)),
             (0, Some(wanted)) => query.keys(wanted.iter().map(|&index| self.keys.get(index).name)),
-            (1, _) if !self.waiting.is_empty() => query.keys(self.waiting.keys()),
+            (1, _) if !self.waiting.is_empty() => self.waiting.look_up(query),
             _ => return Ok(None),
         };
         self.scans += 1;
@@ -132,16 +135,16 @@ impl RecordSelector {
     ///
     /// If its key does not decode, or the records of the key before cannot be ordered.
     pub(crate) fn push(&mut self, record: Record) -> Result<()> {
-        let Some(index) = self.mark(&record)? else { return Ok(()) };
-        if !matches!(self.selection, Selection::ByField(_)) {
-            self.resolver.take(index, record, &mut |index, record| self.output.add(index, record));
-            return Ok(());
-        }
+        let index = self.mark(&record)?;
         if index != self.candidates_key {
             self.choose_candidates()?;
             self.candidates_key = index;
         }
-        self.candidates.push(record);
+        if self.may_need_second_scan() || matches!(self.selection, Selection::ByField(_)) {
+            self.candidates.push(record);
+        } else {
+            self.resolver.take(index, record, &mut |index, record| self.output.add(index, record));
+        }
         Ok(())
     }
 
@@ -175,7 +178,8 @@ impl RecordSelector {
         self.wanted = Some(wanted);
         self.scans = 0;
         self.current = 0;
-        self.waiting.clear();
+        self.waiting = GivenKeys::new(&self.decoder, &[]);
+        self.waiting_indexes.clear();
     }
 
     pub(crate) fn query(&self) -> &Query {
@@ -186,10 +190,26 @@ impl RecordSelector {
         self.resolver.found().contains(&true)
     }
 
-    /// For `Selection::ByField`: selects the latest candidate of each topic and Kafka Streams
-    /// window.
+    fn may_need_second_scan(&self) -> bool {
+        self.scans == 1 && self.decoder.matches_decoded()
+    }
+
+    /// Selects among the candidates, unless their key has to wait for the second scan.
+    /// `Selection::ByField` takes the latest of each topic and Kafka Streams window.
     fn choose_candidates(&mut self) -> Result<()> {
-        let Selection::ByField(field) = &self.selection else { return Ok(()) };
+        if self.candidates.is_empty() {
+            return Ok(());
+        }
+        if self.may_need_second_scan() {
+            self.defer_candidates()?;
+        }
+        let Selection::ByField(field) = &self.selection else {
+            let mut add = |index, record| self.output.add(index, record);
+            for record in self.candidates.drain(..) {
+                self.resolver.take(self.candidates_key, record, &mut add);
+            }
+            return Ok(());
+        };
         let window = |record: &Record| {
             self.decoder.window(&record.view()).map(|it| Reverse((it.start(), it.end())))
         };
@@ -204,34 +224,36 @@ impl RecordSelector {
         Ok(())
     }
 
-    /// Marks the record's key as found, and returns its index. Returns `None` if the record is to
-    /// be dropped, because its key waits for the second scan. Every record of the second scan has a
-    /// name in `waiting`, since those are the names that it looks up.
-    fn mark(&mut self, record: &Record) -> Result<Option<usize>> {
-        if !self.decoder.matches_decoded() {
-            return self.mark_spellings(record).map(Some);
+    /// Drops the candidates if their key has to wait for the second scan.
+    fn defer_candidates(&mut self) -> Result<()> {
+        let name = self.keys.get(self.candidates_key).name;
+        let mut topics = HashSet::new();
+        for latest in self.candidates.iter().filter(|record| topics.insert(record.topic())) {
+            self.waiting.learn(name, &latest.view())?;
         }
-        if self.scans > 1 {
-            let mut index = None;
-            self.decoder.key_names(&record.view(), |name| {
-                index = index.or_else(|| self.waiting.get(name).copied());
-            })?;
-            return Ok(index);
+        if !self.waiting.is_empty() {
+            if self.waiting.add(name) == self.waiting_indexes.len() {
+                self.waiting_indexes.push(self.candidates_key);
+            }
+            self.candidates.clear();
         }
-        let index = self.mark_spellings(record)?;
-        let asked = self.keys.get(index).name;
-        let first_name = self.decoder.first_key_name(&record.view())?;
-        let name = first_name.as_deref().unwrap_or(asked);
-        if name == asked && self.waiting.is_empty() {
-            return Ok(Some(index));
-        }
-        self.waiting.entry(name.into()).or_insert(index);
-        Ok(None)
+        Ok(())
+    }
+
+    /// Returns the index of the record's key, which the first scan marks as found.
+    fn mark(&mut self, record: &Record) -> Result<usize> {
+        let index = match self.scans {
+            1 => self.mark_spellings(record)?,
+            _ => self.waiting.number_of(&record.view())?.map(|it| self.waiting_indexes[it]),
+        };
+        self.current =
+            index.ok_or_else(|| Error::new("the record is not from this look-up's query"))?;
+        Ok(self.current)
     }
 
     /// Marks every key of the list that matches the record as found, and returns the index of the
     /// one that `SpellingResolver::rank` puts first.
-    fn mark_spellings(&mut self, record: &Record) -> Result<usize> {
+    fn mark_spellings(&mut self, record: &Record) -> Result<Option<usize>> {
         let keys = &*self.keys;
         let resolver = &mut self.resolver;
         let mut best = None;
@@ -254,9 +276,7 @@ impl RecordSelector {
                 mark(index);
             }
         }
-        self.current =
-            best.ok_or_else(|| Error::new("the record is not from this look-up's query"))?;
-        Ok(self.current)
+        Ok(best)
     }
 }
 
