@@ -90,6 +90,23 @@ fn only_the_wanted_columns_are_built() {
 }
 
 #[test]
+fn chosen_columns_tell_a_value_that_is_set_apart_from_a_tombstone() {
+    let log = Log::of([r#"{"a":1}"#, r#"{"a":2}"#, "oops"]);
+    let chosen = |names: &[&str]| log.arrow(ArrowOptions::new().columns(names.iter().copied()));
+    assert_eq!(
+        rows(chosen(&["value", "offset"]))[2],
+        json!({"value": null, "offset": 2, "value_error": "it is plain text"})
+    );
+    assert_eq!(types(&chosen(&["key", "offset"])), "key: Utf8, offset: Int64");
+    assert_eq!(types(&chosen(&["value_bytes", "value"])), "value_bytes: Binary, value: {a: Int64}");
+    assert_eq!(types(&chosen(&["value_error", "value"])), "value_error: Utf8, value: {a: Int64}");
+    assert_eq!(
+        types(&log.arrow(fields("key:/x,/a").columns(["a", "key_x"]))),
+        "a: Int64, key_x: Utf8, key_error: Utf8, value_error: Utf8"
+    );
+}
+
+#[test]
 fn a_record_that_does_not_fit_a_saved_description_is_an_error() {
     let first = r#"{"a":1,"b":[{"c":0.5}]}"#;
     let saved = Log::of([first]).search().describe().unwrap().certain().unwrap().to_json();

@@ -191,7 +191,8 @@ impl Layout {
         })
     }
 
-    /// Keeps only the columns, and the fields of the value, that the options name.
+    /// Keeps only the columns, and the fields of the value, that the options name. A side that
+    /// is set apart would look like a null, so its reason stays unless its bytes do.
     fn project(&mut self, options: &ArrowOptions) -> Result<()> {
         if let Some(wanted) = &options.value_fields {
             let value = Source::Field(Field::Whole(Side::Value));
@@ -205,7 +206,16 @@ impl Layout {
         }
         if let Some(wanted) = &options.columns {
             let names = Vec::from_iter(self.columns.iter().map(|column| &*column.name));
-            let indexes = indexes_of(wanted, &names, "column")?;
+            let mut indexes = indexes_of(wanted, &names, "column")?;
+            for side in SIDES {
+                let error = Source::Error(side);
+                let chosen = || indexes.iter().map(|&index| &self.columns[index].source);
+                if chosen().any(|it| it.side() == Some(side))
+                    && !chosen().any(|it| *it == error || *it == Source::Bytes(side))
+                {
+                    indexes.extend(self.columns.iter().position(|it| it.source == error));
+                }
+            }
             self.columns = indexes.into_iter().map(|index| self.columns[index].clone()).collect();
         }
         Ok(())

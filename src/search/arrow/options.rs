@@ -54,6 +54,9 @@ impl ArrowOptions {
 
     /// Builds only the columns with these names, in this order. With no names, a batch has only its
     /// number of rows.
+    ///
+    /// If a named column reads the value, and some value does not decode, `value_error` comes after
+    /// them, unless it or `value_bytes` is named. The same goes for the key.
     pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
