@@ -40,12 +40,12 @@ def examples(broker, is_spark):
     return [block for block in blocks if ("spark" in block) == is_spark]
 
 
-def read_without_spark(options, filters=()):
+def read_without_spark(options, filters=(), schema=None):
     """Makes the calls that Spark would, and returns the rows that kseek gives it."""
     source = kseek.spark.KseekDataSource(
         {name: str(value) for name, value in options.items()} | {"push_filters": "true"}
     )
-    reader = source.reader(source.schema())
+    reader = source.reader(schema or source.schema())
     assert reader.pushFilters(list(filters)) == list(filters)
     batches = [batch for partition in reader.partitions() for batch in reader.read(partition)]
     table = pa.Table.from_batches(batches, reader.target)

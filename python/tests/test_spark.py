@@ -7,17 +7,21 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from uuid import UUID
 
+import pyarrow as pa
 import pyspark
 import pytest
 from pyspark.sql import SparkSession, functions
 from pyspark.sql.datasource import EqualTo, GreaterThan, In, LessThanOrEqual, Not, StringStartsWith
+from pyspark.sql.pandas.types import from_arrow_schema
 
 import kseek
 import kseek.spark
+from kseek._arguments import flatten
+from kseek.spark._options import parse
 from support import PATIENCE, ROOT, examples, read_without_spark, wait_until
 
 QUICK_JAVA = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
@@ -153,6 +157,23 @@ def test_the_ends_are_fixed_by_load_and_every_query_has_all_its_rows(reader, bro
     assert frame.where("value.n = 3").union(frame).count() == 11
 
 
+def test_a_given_schema_fixes_the_ends_at_the_first_action(reader, broker):
+    topics = [broker.topic_of('{"n": 1}') for _ in range(2)]
+    frame = reader().schema("value struct<n double, absent array<long>>, value_error string").load(topics)
+    for _ in range(2):
+        broker.write(topics[0], [{"key": "k", "value": '{"n": 2}'}])
+        assert sorted(frame.select("value.*", "value_error").collect()) == [(it, None, None) for it in [1.0, 1.0, 2.0]]
+
+
+def test_sql_takes_a_view_and_refuses_a_table(spark, broker):
+    source = f"using kseek options (brokers '{broker.address}', path '{broker.topic_of('a')}')"
+    spark.sql(f"create temporary view some_view {source}")
+    assert spark.sql("select value from some_view").collect() == [("a",)]
+    with pytest.raises(Exception, match="use CREATE TEMPORARY VIEW"):
+        spark.sql(f"create table some_table {source}")
+        spark.sql("select * from some_table").collect()
+
+
 def test_pushed_filters_and_columns_give_sparks_answer(reader, orders):
     schema = "partition int, timestamp timestamp, value struct<amount long, status string>"
     frame = reader(push_filters=True, tasks=4).schema(schema).load("orders")
@@ -248,11 +269,98 @@ def test_every_type_has_one_in_spark(registry, topic, rows):
         ({"tasks": "0"}, "tasks: expected 1 or more"),
         ({"startingOffsets": "earliest"}, "startingoffsets: there is no such argument"),
         ({"where": "{oops"}, "where: "),
+        ({"header": '["source=app"'}, "header: it is not valid JSON"),
+        ({"where": "status=paid,customer=farah"}, "where: give several as JSON"),
+        ({"regex": "[123]"}, "regex: a JSON list must have"),
+        ({"contains": []}, "contains: a JSON list must have"),
+        *[({name: ["paid"]}, "Python's notation") for name in ["regex", "contains", "header", "columns", "word"]],
+        ({"contains": iter(["paid"])}, "Python's notation"),
+        ({"key_prefix": b"k1"}, "Python's notation"),
+        ({"where": {"status": "paid"}}, "Python's notation"),
+        ({"start": {0: 1}}, "Python's notation"),
+        ({"log_dir": [ROOT]}, "Python's notation"),
+        ({"since": timedelta(minutes=20)}, "since: this could be a timedelta or a time of day"),
+        ({"until": timedelta(hours=10, microseconds=1)}, "until: this could be a timedelta"),
+        ({"kafka.bootstrap.servers": "b"}, "use the option brokers"),
+        ({"subscribe": "orders"}, "use load"),
     ],
 )
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(kseek.ArgumentError, match=message):
         read_without_spark({"log_dir": ROOT / "testdata/demo", "topic": "orders"} | options)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "text"),
+    [
+        ("since", datetime(2026, 3, 1, 14, 5, 7, 123456, UTC), None),
+        ("since", datetime(2026, 3, 1, 14, 5), None),
+        ("since", date(2026, 3, 1), None),
+        ("until", 1772373907.5, None),
+        ("until", 1772373907000, None),
+        ("lateness", timedelta(days=1, minutes=20, milliseconds=5), None),
+        ("lateness", timedelta(minutes=20), None),
+        ("timeout", 30, None),
+        ("timeout", 0.5, None),
+        ("log_dir", ROOT, None),
+        ("partitions", [0, 2], None),
+        ("start", {0: 1000}, '{"0": 1000}'),
+        ("end", {0: 1000}, '{"0": 1000}'),
+        ("header", ["a=1", "b=2,c=3"], '["a=1", "b=2,c=3"]'),
+        ("where", {"a": "1.10"}, '{"a": 1.10}'),
+        ("regex", ["[123]", "b"], '["[123]", "b"]'),
+        ("regex", "[0-9]", None),
+        ("contains", '{"a":1}', None),
+        ("filter", "[.value.a] | any", None),
+        ("columns", ["key", "value.a"], '["key", "value.a"]'),
+        ("columns", ["key", "value.a"], "key, value.a"),
+    ],
+)
+def test_an_option_means_what_the_argument_does(name, value, text):
+    parsed = parse({"path": "orders", name: text or str(value)})
+    assert flatten(parsed.connect | parsed.read, {name}) == flatten({name: value}, {name})
+
+
+def test_an_option_may_be_days_ago_or_a_time_today():
+    for length in [timedelta(days=1), timedelta(days=2, minutes=20)]:
+        assert parse({"path": "orders", "since": str(length)}).read == {"since": length}
+    assert flatten(parse({"path": "orders", "since": "today 10:20:00"}).read, {"since"})
+
+
+def test_a_given_schema_holds_wherever_it_is_exact(broker):
+    values = ['{"n": 1, "none": null, "list": [], "object": {}, "s": "x"}', f'{{"n": {2**53 + 1}}}', None, "oops"]
+    source = {"brokers": broker.address, "topic": broker.topic_of(*values)}
+
+    def read(fields, *columns, filters=(), **options):
+        schema = from_arrow_schema(pa.schema([("value", pa.struct(fields)), *((it, pa.string()) for it in columns)]))
+        return read_without_spark(source | options, filters, schema).to_pylist()
+
+    inner = pa.struct({"a": pa.int64()})
+    fields = {"n": pa.float64(), "none": inner, "list": pa.list_(inner), "object": inner, "absent": pa.date32()}
+    first = {"n": 1.0, "none": None, "list": [], "object": {"a": None}, "absent": None}
+    assert read(fields, "value_error", end=1) == [{"value": first, "value_error": None}]
+    assert read(fields, key="other") == read(fields, start=4) == []
+    assert read(fields, start=2, end=3) == [{"value": None}]
+    assert read({"absent": pa.int64()}, start=1, end=3) == [{"value": {"absent": None}}, {"value": None}]
+    assert read({"n": pa.decimal128(5, 2)}, end=1) == [{"value": {"n": 1}}]
+    assert read({"n": pa.int64()}, "value_error")[3] == {"value": None, "value_error": "it is plain text"}
+    assert read_without_spark(source | {"columns": "offset,value.n"}).column_names == ["offset", "value", "value_error"]
+    for wanted, options, message in [
+        ({"n": pa.int64()}, {}, "add `value_error string`"),
+        ({"n": pa.float64()}, {"end": 2}, "value.n does not fit double"),
+        ({"n": pa.int32()}, {"end": 2}, "value.n does not fit int"),
+        ({"n": pa.decimal128(5, 2)}, {"end": 2}, "value.n does not fit decimal"),
+        ({"n": pa.string()}, {"end": 2}, "value.n is bigint, and not string"),
+        ({"s": pa.int64()}, {"end": 2, "filters": [EqualTo(("value", "s"), 1)]}, "value.s is string, and not bigint"),
+        ({"N": pa.int64()}, {"end": 2}, "there is no value.N"),
+        ({"s": pa.string()}, {"end": 2, "columns": "value.n"}, "there is no value.s"),
+    ]:
+        with pytest.raises(kseek.ArgumentError, match=message):
+            read(wanted, **options)
+    # A field that a given description lacks is not taken for absent.
+    description = json.dumps(kseek.connect(broker.address).read(source["topic"], start=1, end=2).describe())
+    with pytest.raises(OSError, match="has the new field"):
+        read({"s": pa.string()}, end=1, description=description)
 
 
 def test_no_option_silently_replaces_a_registered_connection(demo, closed_port, monkeypatch):

@@ -70,9 +70,10 @@ def field_type(path: Sequence[str], columns: pa.Schema, side: Mapping[str, Any])
 
 def field_arguments(test: Filter, names: Sequence[str], kind: pa.DataType) -> Iterator[Argument]:
     value, field = getattr(test, "value", None), ".value" + "".join(f'["{name}"]' for name in names)
-    if isinstance(test, EqualTo) and kind in (pa.string(), pa.int64(), pa.bool_()) and value is not None:
+    # A given schema may have another type for the field than kseek has.
+    if isinstance(test, EqualTo) and (kind, type(value)) in ((pa.string(), str), (pa.int64(), int), (pa.bool_(), bool)):
         yield Argument("where", "/" + "/".join(names), text(value))
-    elif isinstance(test, In) and kind == pa.string() and test.value:
+    elif isinstance(test, In) and kind == pa.string() and set(map(type, test.value)) - {type(None)} == {str}:
         yield jq(" or ".join(f"{field} == {json.dumps(it)}" for it in test.value))
     elif type(test) in COMPARISONS and kind == pa.int64() and isinstance(value, int) and abs(value) < EXACT_INTEGERS:
         yield jq(f"{field} {COMPARISONS[type(test)]} {value}")

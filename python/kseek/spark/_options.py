@@ -5,8 +5,10 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
+from .._arguments import DURATIONS, FILES, FILTERS, LISTS, MAPPINGS, REPEATED, TIMES
 from .._errors import ArgumentError
 from .._keys import AnyOf, Number, canonical
 from .._options import ConnectOptions
@@ -15,8 +17,15 @@ from .._record import exact_number
 SECRETS = {"schema_registry_user", "schema_registry_token"}
 # These may have a login before an `@`.
 ADDRESSES = {"schema_registry", "socks5"}
-MAPPINGS = {"where", "key_where", "header", "header_format", "map_broker"}
-LISTS = {"fields", "columns", "log_dir", "avro_schema", "proto", "proto_path", "key_avro_schema", "key_proto"}
+# `load` sets `path` for one name, and `paths` for a list.
+TOPICS = ("topic", "topics", "path", "paths")
+# These take a list with commas, as well as one in JSON.
+COMMA_LISTS = FILES | {"fields", "columns"}
+# What to use for the options of Spark's own Kafka source.
+KAFKA_OPTIONS = {"kafka.bootstrap.servers": "the option brokers", "subscribe": 'load("a,b")'}
+# What `str` makes of a `timedelta`.
+TIMEDELTA = re.compile(r"(?:(-?\d+) days?, )?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
+AS_TEXT = 'text that only looks like this goes in a JSON list, as in ["text"]'
 
 
 @dataclass
@@ -33,28 +42,33 @@ class Options:
 def parse(options: Mapping[str, str]) -> Options:
     """No error repeats a value."""
     rest = {name.lower(): text for name, text in options.items()}
+    # A catalog passes a table's properties along with its options.
+    if any(name == "location" or name.startswith("option.") for name in rest):
+        raise ArgumentError("CREATE TABLE is not supported; use CREATE TEMPORARY VIEW with the same options")
     for name, text in rest.items():
+        if name in KAFKA_OPTIONS:
+            raise ArgumentError(f"{name}: it is an option of Spark's own Kafka source; use {KAFKA_OPTIONS[name]}")
         is_property = "." in name or (name == "config" and any(mark in text for mark in "{="))
         if is_property or name in SECRETS or (name in ADDRESSES and "@" in text):
             raise ArgumentError(
                 f"{name}: Spark shows its options in plans and logs, so they cannot hold logins or client "
                 "properties; use a profile or a config file, or give a connection to kseek.spark.register"
             )
-    # `load("orders")` sets `path`.
-    topics = [rest.pop(name) for name in ("topic", "path") if name in rest]
-    if len(topics) != 1:
-        raise ArgumentError('name the topics once, as in load("orders")')
+    given = [value(name, rest.pop(name)) for name in TOPICS if name in rest]
+    if len(given) != 1:
+        raise ArgumentError('name the topics once, as in load("orders") or load("a,b")')
+    topics = ",".join(map(str, given[0])) if isinstance(given[0], list) else str(given[0])
     tasks = rest.pop("tasks", None)
     if tasks is not None and not tasks.isdecimal():
         raise ArgumentError("tasks: expected 1 or more")
     is_table, is_compacted, pushes_filters = (pop_switch(rest, it) for it in ("table", "compacted", "push_filters"))
 
-    arguments = {name: value(name, text) for name, text in rest.items()}
+    arguments = {name: value(name, text) for name, text in rest.items() if name != "key"}
     if "key" in rest:
         arguments["key"] = key(rest["key"], rest.get("key_format"))
     connect = {name: arguments.pop(name) for name in rest if name in {"brokers", *ConnectOptions.__annotations__}}
     count = None if tasks is None else int(tasks)
-    return Options(topics[0], connect, arguments, is_table, count, is_compacted, pushes_filters)
+    return Options(topics, connect, arguments, is_table, count, is_compacted, pushes_filters)
 
 
 def pop_switch(options: dict[str, str], name: str) -> bool:
@@ -65,15 +79,45 @@ def pop_switch(options: dict[str, str], name: str) -> bool:
 
 
 def value(name: str, text: str) -> object:
-    if name in LISTS:
-        return [item.strip() for item in text.split(",")]
-    if (name in MAPPINGS or name == "description") and text.startswith("{"):
-        try:
-            # As floats, numbers could lose digits.
-            return json.loads(text, parse_float=None if name == "description" else str)
-        except ValueError as error:
-            raise ArgumentError(f"{name}: {error}") from None
-    return text
+    """The argument that Spark would turn into this text. A mapping or a list has to be JSON."""
+    if name in TIMES or name in DURATIONS:
+        return time(name, text)
+    hint = f"; {AS_TEXT}" if name in REPEATED else ""
+    try:
+        # As floats, numbers could lose digits.
+        parsed = json.loads(text, parse_float=None if name == "description" else str)
+    except (ValueError, RecursionError) as error:
+        if is_repr(text):
+            raise ArgumentError(
+                f"{name}: this is Python's notation; give bytes as text, and a mapping or a list as JSON, "
+                f"from json.dumps{hint}"
+            ) from None
+        if name in {*MAPPINGS, "description"} and text.startswith(("{", "[")):
+            raise ArgumentError(f"{name}: it is not valid JSON: {error}{hint}") from None
+        parsed = None
+    if isinstance(parsed, dict) and name in {*MAPPINGS, "start", "end", "description"}:
+        return parsed
+    if isinstance(parsed, list) and name in {*REPEATED, *LISTS, *TOPICS}:
+        # `[123]` and `[]` may as well be meant as a pattern or as text.
+        if name in FILTERS and {type(it) for it in json.loads(text)} != {str}:
+            raise ArgumentError(f"{name}: a JSON list must have one or more strings, and nothing else{hint}")
+        return parsed
+    if name in MAPPINGS and re.search("=.*,.*=", text):
+        raise ArgumentError(f'{name}: give several as JSON, as in ["a=1", "b=2"]{hint}')
+    return [item.strip() for item in text.split(",")] if name in COMMA_LISTS else text
+
+
+def time(name: str, text: str) -> timedelta | float | str:
+    """A time or a duration. Whole epoch times stay text, since they may be in milliseconds."""
+    if found := TIMEDELTA.fullmatch(text):
+        if name in TIMES and not found[1]:
+            raise ArgumentError(
+                f'{name}: this could be a timedelta or a time of day; write "1h20m" for that long ago, '
+                'or "today 01:20:00", or give a datetime'
+            )
+        days, hours, minutes, seconds = map(float, found.groups("0"))
+        return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+    return float(text) if re.fullmatch(r"\d+\.\d+" if name in TIMES else r"\d+(\.\d+)?", text) else text
 
 
 def key(text: str, key_format: str | None) -> object:
@@ -96,7 +140,7 @@ def key(text: str, key_format: str | None) -> object:
 
 def is_repr(text: str) -> bool:
     """Whether this is what `str` makes of bytes or of a collection, whatever is in it."""
-    if text.startswith(("<memory at 0x", "Row(", "<Row(")):
+    if text.startswith(("Row(", "<Row(")) or re.fullmatch("<.* at 0x[0-9a-fA-F]+>", text):
         return True
     if not re.match(r"""[{[(]|b['"]|\w+\(""", text):
         return False

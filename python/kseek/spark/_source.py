@@ -58,7 +58,7 @@ class KseekDataSource(DataSource):
         return _types.spark_schema(self.columns)
 
     def reader(self, schema: StructType) -> DataSourceReader:
-        """`schema` is kseek's own, or the part of it that was given to `spark.read.schema`."""
+        """`schema` is kseek's own, or the one that was given to `spark.read.schema`."""
         reader = FilteringReader if self.pushes_filters else Reader
         return reader(self.tasks, self.columns, schema)
 
@@ -75,8 +75,13 @@ class Reader(DataSourceReader):
     def __init__(self, tasks: list[Result], columns: pa.Schema, schema: StructType) -> None:
         self.tasks, self.columns = tasks, columns
         self.target = to_arrow_schema(schema, timezone="UTC")
-        names = _types.chosen_columns(columns, schema)
+        names = _types.chosen_columns(columns, schema, is_complete=not tasks[0]._has("columns"))
         self.arguments = [Argument("columns", None, name.encode()) for name in names]
+        if reasons := {"key_error", "value_error"}.intersection(columns.names).difference(names):
+            # The library adds these where the named columns need them.
+            built = pa.RecordBatchReader.from_stream(tasks[0]._with(self.arguments, replacing="columns")).schema
+            if needed := ", ".join(f"{it} string" for it in built.names if it in reasons):
+                raise ArgumentError(f"schema: some records do not decode, and would look like nulls; add `{needed}`")
 
     def partitions(self) -> list[InputPartition]:
         return [InputPartition(task) for task in self.tasks]
@@ -94,6 +99,8 @@ class Reader(DataSourceReader):
             _, is_changed, message = str(error).partition(f"kseek.{LogChangedError.__name__}: ")
             if not is_changed:
                 raise
+            # Spark cannot read without tasks.
+            message = message.replace(", or read it without splitting it", "")
             raise LogChangedError(f"{message}. {AFTER_CHANGE}") from None
 
     def __getstate__(self) -> dict[str, object]:
