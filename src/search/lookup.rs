@@ -1,6 +1,6 @@
 //! Runs the scans of a key look-up, and decides whether its absent keys are certainly absent.
 //!
-//! A `RecordSelector` makes the query of each scan, of which there are one or two, and picks the
+//! A `RecordSelector` makes the query of each scan, of which there is usually one, and picks the
 //! answer's records. An answer is not certain if it may lack records.
 //!
 //! A look-up that waits has further rounds of those scans, for its absent keys among the new records.

@@ -262,6 +262,70 @@ fn get_and_read_give_the_records_of_the_typed_key_and_no_others() {
 }
 
 #[test]
+fn a_key_that_shares_a_record_with_an_earlier_key_keeps_its_answer() {
+    let flags = format!("--format %o --schema-registry {}", scalar_registry().url);
+    let cases: [(&[&[u8]], _, _); 10] = [
+        (&[DOUBLE_2, b"2"], "2 2.0", (0, "10")),
+        (&[DOUBLE_2, b"2.0"], "2.0 2", (0, "10")),
+        (&[STRING_2, LONG_2], r#"2 "2""#, (0, "10")),
+        (&[b"2.0", DOUBLE_2, b"2"], "2 2.0", (0, "21")),
+        (&[b"2", DOUBLE_2, LONG_2], "2.0 2", (0, "22")),
+        (&[DOUBLE_2, b"2", b"a", b"b", b"c"], "a 2 b 2.0 c", (0, "21304")),
+        (&[DOUBLE_2, b"2", b"a"], "2 x 2.0 y a", (1, "102")),
+        (&[DOUBLE_2, STRING_2, b"2"], r#"2 2.0 "2""#, (0, "202")),
+        (&[DOUBLE_2], "2 2.0", (0, "0")),
+        (&[DOUBLE_2], "2.0 2", (0, "0")),
+    ];
+    let mut failures = Vec::new();
+    for (keys, typed, (code, offsets)) in cases {
+        let scratch = ScratchDir::new();
+        write_keys(&scratch, "t", keys);
+        scratch.file("keys", typed.replace(' ', "\n"));
+        for way in ["a scan", "an index"] {
+            for list in [typed, "--keys-from keys"] {
+                let run = scratch.kseek(&format!("get t {list} {flags}"));
+                if steps(&run) != (code, offsets.into()) {
+                    failures.push(format!("{typed}, {way}, {list}: {run:?}"));
+                }
+            }
+            let index = format!("index t {}", flags.replace("--format %o", "--json"));
+            scratch.kseek(&index).records();
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn only_keys_of_different_lines_cost_scans_and_too_many_are_an_error() {
+    let flags = format!("--format %o\\n --schema-registry {}", scalar_registry().url);
+    let double = |number: u8| [&DOUBLE_2[..5], &f64::from(number).to_le_bytes()].concat();
+    let keys = Vec::from_iter((1..=20).flat_map(|it| [double(it), it.to_string().into()]));
+    let scratch = ScratchDir::new();
+    write_keys(&scratch, "t", &Vec::from_iter(keys.iter().map(Vec::as_slice)));
+    let get = |lines: String| {
+        scratch.file("keys", lines);
+        scratch.kseek(&format!("get t --keys-from keys {flags}"))
+    };
+    // Each of these lines also stands for the number without its fraction.
+    let run = get((1..=20).map(|it| format!("{it}.0\n")).collect());
+    let doubles = Vec::from_iter((0..20).map(|it| (2 * it).to_string()));
+    assert_eq!(steps(&run), (0, doubles.join(" ")), "{run:?}");
+
+    let run = get((1..=20).map(|it| format!("{it}\n{it}.0\n")).collect());
+    assert!(run.code == Some(2) && run.stderr.contains("too many keys"), "{run:?}");
+}
+
+#[test]
+fn a_key_with_more_records_than_a_look_up_holds_is_given_whole() {
+    let flags = format!("--format %o\\n --schema-registry {}", scalar_registry().url);
+    let scratch = ScratchDir::new();
+    write_keys(&scratch, "t", &[vec![&b"b"[..]], vec![LONG_2; 10_005], vec![b"a"]].concat());
+    let run = scratch.kseek(&format!("get t a 2 b -n 20000 {flags}"));
+    assert_eq!(run.code, Some(0), "{}", run.stderr);
+    assert!(run.stdout.lines().map(|it| it.parse::<u32>().unwrap()).eq((0..=10_006).rev()));
+}
+
+#[test]
 fn a_key_that_is_text_in_one_topic_and_decoded_in_another_is_given_once() {
     let flags = format!("--format %t%o\\n --schema-registry {}", scalar_registry().url);
     let scratch = ScratchDir::new();

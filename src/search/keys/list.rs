@@ -107,6 +107,24 @@ impl KeyList {
         self.set.index_of(name)
     }
 
+    /// A number for each key. Two keys have the same one only if they are spellings of one line,
+    /// and no different line depends on the later of them.
+    pub(super) fn groups(&self) -> Vec<u32> {
+        let mut groups = Vec::from_iter(0..self.len() as u32);
+        for line in &self.ambiguous_lines {
+            let spellings = self.spellings_of(line);
+            for &LineSpelling { index, .. } in spellings {
+                let group = &mut groups[index as usize];
+                if index >= line.position {
+                    *group = spellings[0].index;
+                } else if *group != spellings[0].index {
+                    *group = index;
+                }
+            }
+        }
+        groups
+    }
+
     pub(super) fn spellings_of(&self, line: &AmbiguousLine) -> &[LineSpelling] {
         &self.spellings[line.spellings.start as usize..line.spellings.end as usize]
     }

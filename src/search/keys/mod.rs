@@ -13,6 +13,7 @@ mod column;
 mod file;
 mod list;
 mod order;
+mod overlap;
 mod report;
 mod resolver;
 mod selector;

@@ -9,6 +9,10 @@
 //! latest record in some topic has another first name, a second scan looks up both names. All the
 //! keys after that one wait for the second scan too, so that the answer stays in order.
 //!
+//! Those one or two scans are a *pass*. A record that has the names of several keys counts only for
+//! the first, and the others lose it. A pass ends before a key whose answer that may have changed,
+//! and the next pass starts with that key.
+//!
 //! A key's index is its position in the `KeyList`, and records come in that order. One line of a
 //! key file can give several keys, such as the line with and without its quotes. Those are the
 //! line's *spellings*, and `SpellingResolver` decides whose records belong to the answer.
@@ -21,6 +25,7 @@ use std::sync::Arc;
 use super::awaited::AwaitedKeys;
 use super::list::KeyList;
 use super::order::{self, OrderField};
+use super::overlap::Overlaps;
 use super::report::KeyReport;
 use super::resolver::SpellingResolver;
 use crate::decode::given_keys::GivenKeys;
@@ -29,6 +34,14 @@ use crate::query::Query;
 use crate::record::Record;
 use crate::search::decoding::Decoding;
 use crate::search::error::{Error, Result};
+use crate::search::escape;
+
+/// The most passes of one look-up. A list could otherwise cost a scan for every second key.
+const MAX_PASSES: u8 = 16;
+
+/// A first scan holds about this many records of a key. A key with more waits for the second scan,
+/// which holds none.
+const MAX_CANDIDATES: usize = 10_000;
 
 /// The logic of a look-up, with no I/O. Its owner runs each query, and pushes the records to it.
 pub(crate) struct RecordSelector {
@@ -43,8 +56,12 @@ pub(crate) struct RecordSelector {
     selection: Selection,
     resolver: SpellingResolver,
     output: SelectedRecords,
-    /// How many queries `next_query` has returned.
+    /// How many passes have ended.
+    passes: u8,
+    /// How many queries `next_query` has returned in this pass.
     scans: u8,
+    /// Set if this pass compares keys decoded.
+    pass: Option<DecodedPass>,
     /// The index of the last record's key.
     current: usize,
     /// The keys that wait for the second scan.
@@ -56,6 +73,19 @@ pub(crate) struct RecordSelector {
     candidates: Vec<Record>,
     /// The index of the key of `candidates`.
     candidates_key: usize,
+    /// Whether `candidates` lacks some records, because there were too many.
+    has_dropped_candidates: bool,
+}
+
+/// What a pass's first scan has shown about keys that are compared decoded.
+struct DecodedPass {
+    overlaps: Arc<Overlaps>,
+    /// For each key, whether the scan has counted a record for it.
+    has_records: Vec<bool>,
+    /// The keys before this index have been checked for lost records.
+    checked: usize,
+    /// The index of the key that the next pass starts with.
+    end: Option<usize>,
 }
 
 /// Which of a key's records are wanted in each topic.
@@ -97,12 +127,15 @@ impl RecordSelector {
             selection,
             resolver: SpellingResolver::new(keys),
             output: SelectedRecords::default(),
+            passes: 0,
             scans: 0,
+            pass: None,
             current: 0,
             waiting: GivenKeys::new(decoding.decoder(Side::Key), &[]),
             waiting_indexes: Vec::new(),
             candidates: Vec::new(),
             candidates_key: 0,
+            has_dropped_candidates: false,
         }
     }
 
@@ -111,15 +144,18 @@ impl RecordSelector {
     ///
     /// # Errors
     ///
-    /// If a key's records cannot be ordered.
+    /// If a key's records cannot be ordered, or too many keys share records.
     pub(crate) fn next_query(&mut self) -> Result<Option<Query>> {
+        if self.may_need_second_scan() {
+            self.check_keys_before(self.keys.len());
+        }
         self.choose_candidates()?;
-        let query = self.query.clone();
-        let query = match (self.scans, &self.wanted) {
-            (0, None) => query.keys(self.keys.iter().map(|key| key.name)),
-            (0, Some(wanted)) => query.keys(wanted.iter().map(|&index| self.keys.get(index).name)),
-            (1, _) if !self.waiting.is_empty() => self.waiting.look_up(query),
-            _ => return Ok(None),
+        let query = if self.scans == 1 && !self.waiting.is_empty() {
+            self.waiting.look_up(self.query.clone())
+        } else if self.scans == 0 || self.start_next_pass()? {
+            self.first_query()
+        } else {
+            return Ok(None);
         };
         self.scans += 1;
         Ok(Some(match self.selection {
@@ -135,12 +171,19 @@ impl RecordSelector {
     ///
     /// If its key does not decode, or the records of the key before cannot be ordered.
     pub(crate) fn push(&mut self, record: Record) -> Result<()> {
-        let index = self.mark(&record)?;
+        let Some(index) = self.mark(&record)? else { return Ok(()) };
         if index != self.candidates_key {
             self.choose_candidates()?;
             self.candidates_key = index;
         }
-        if self.may_need_second_scan() || matches!(self.selection, Selection::ByField(_)) {
+        if self.may_need_second_scan() {
+            self.candidates.push(record);
+            if self.candidates.len().is_multiple_of(MAX_CANDIDATES) {
+                let mut topics = HashSet::new();
+                self.candidates.retain(|record| topics.insert(record.topic().to_owned()));
+                self.has_dropped_candidates = true;
+            }
+        } else if matches!(self.selection, Selection::ByField(_)) {
             self.candidates.push(record);
         } else {
             self.resolver.take(index, record, &mut |index, record| self.output.add(index, record));
@@ -175,6 +218,11 @@ impl RecordSelector {
     /// `wanted` has their indexes in ascending order.
     pub(crate) fn restart(&mut self, query: Query, wanted: Vec<usize>) {
         self.query = query;
+        self.passes = 0;
+        self.start_pass(wanted);
+    }
+
+    fn start_pass(&mut self, wanted: Vec<usize>) {
         self.wanted = Some(wanted);
         self.scans = 0;
         self.current = 0;
@@ -192,6 +240,54 @@ impl RecordSelector {
 
     fn may_need_second_scan(&self) -> bool {
         self.scans == 1 && self.decoder.matches_decoded()
+    }
+
+    /// The query of a pass's first scan.
+    fn first_query(&mut self) -> Query {
+        let mut query = self.query.clone();
+        if self.decoder.matches_decoded() {
+            let overlaps = Overlaps::new(&self.keys, self.wanted.as_deref());
+            if self.keys.len() > 1 {
+                query = overlaps.watch(query);
+            }
+            let has_records = vec![false; self.keys.len()];
+            self.pass = Some(DecodedPass { overlaps, has_records, checked: 0, end: None });
+        }
+        match &self.wanted {
+            None => query.keys(self.keys.iter().map(|key| key.name)),
+            Some(wanted) => query.keys(wanted.iter().map(|&index| self.keys.get(index).name)),
+        }
+    }
+
+    /// Ends the pass at the first key that needs another, if its index is below `reached`. The scan
+    /// must have yielded all the records of those keys.
+    fn check_keys_before(&mut self, reached: usize) {
+        let Some(pass) = self.pass.as_mut().filter(|it| it.end.is_none()) else { return };
+        let found = self.resolver.found();
+        pass.end = (pass.checked..reached)
+            .find(|&index| pass.overlaps.has_lost(index) && pass.needs_answer(index, found));
+        pass.checked = pass.checked.max(reached);
+        if pass.end.is_some_and(|end| pass.has_records[end]) {
+            self.candidates.clear();
+            self.has_dropped_candidates = false;
+        }
+    }
+
+    /// Starts a pass for the keys that this one has left, and returns whether there are any.
+    fn start_next_pass(&mut self) -> Result<bool> {
+        let Some(pass @ DecodedPass { end: Some(end), .. }) = self.pass.take() else {
+            return Ok(false);
+        };
+        self.passes += 1;
+        if self.passes == MAX_PASSES {
+            let key = escape::quoted(self.keys.get(end).typed);
+            let message = format!("too many keys, such as {key}, match records of an earlier key");
+            return Err(Error::new(message).with_hint("write each key in one way only"));
+        }
+        let found = self.resolver.found();
+        let rest = (end..self.keys.len()).filter(|&index| pass.needs_answer(index, found));
+        self.start_pass(rest.collect());
+        Ok(true)
     }
 
     /// Selects among the candidates, unless their key has to wait for the second scan.
@@ -231,7 +327,7 @@ impl RecordSelector {
         for latest in self.candidates.iter().filter(|record| topics.insert(record.topic())) {
             self.waiting.learn(name, &latest.view())?;
         }
-        if !self.waiting.is_empty() {
+        if mem::take(&mut self.has_dropped_candidates) || !self.waiting.is_empty() {
             if self.waiting.add(name) == self.waiting_indexes.len() {
                 self.waiting_indexes.push(self.candidates_key);
             }
@@ -240,43 +336,41 @@ impl RecordSelector {
         Ok(())
     }
 
-    /// Returns the index of the record's key, which the first scan marks as found.
-    fn mark(&mut self, record: &Record) -> Result<usize> {
-        let index = match self.scans {
-            1 => self.mark_spellings(record)?,
-            _ => self.waiting.number_of(&record.view())?.map(|it| self.waiting_indexes[it]),
+    /// Returns the index of the record's key, which the first scan marks as found. Returns `None`
+    /// if that key is left to the next pass.
+    fn mark(&mut self, record: &Record) -> Result<Option<usize>> {
+        let index = if self.scans > 1 {
+            self.waiting.number_of(&record.view())?.map(|it| self.waiting_indexes[it])
+        } else if let Some(pass) = &mut self.pass {
+            let mut indexes = Vec::new();
+            let add = |name: &[u8]| indexes.extend(pass.overlaps.index_of(name));
+            self.decoder.key_names(&record.view(), add)?;
+            if let Some(&first) = indexes.iter().min() {
+                pass.has_records[first] = true;
+                self.check_keys_before(first);
+            }
+            if self.pass.as_ref().is_some_and(|pass| pass.end.is_some()) {
+                return Ok(None);
+            }
+            indexes.iter().for_each(|&index| self.resolver.mark_found(index));
+            indexes.into_iter().min_by_key(|&index| self.resolver.rank(index))
+        } else {
+            // Records come in the order of the list, so the search starts at the last record's key.
+            let is_record_key = |&index: &usize| record.key() == Some(self.keys.get(index).name);
+            let index = (self.current..self.keys.len()).find(is_record_key);
+            index.inspect(|&index| self.resolver.mark_found(index))
         };
         self.current =
             index.ok_or_else(|| Error::new("the record is not from this look-up's query"))?;
-        Ok(self.current)
+        Ok(Some(self.current))
     }
+}
 
-    /// Marks every key of the list that matches the record as found, and returns the index of the
-    /// one that `SpellingResolver::rank` puts first.
-    fn mark_spellings(&mut self, record: &Record) -> Result<Option<usize>> {
-        let keys = &*self.keys;
-        let resolver = &mut self.resolver;
-        let mut best = None;
-        let mut mark = |index: usize| {
-            resolver.mark_found(index);
-            if best.is_none_or(|best| resolver.rank(index) < resolver.rank(best)) {
-                best = Some(index);
-            }
-        };
-        if self.decoder.matches_decoded() {
-            self.decoder.key_names(&record.view(), |name| {
-                if let Some(index) = keys.index_of(name) {
-                    mark(index);
-                }
-            })?;
-        } else {
-            // Records come in the order of the list, so the search starts at the last record's key.
-            let is_record_key = |&index: &usize| record.key() == Some(keys.get(index).name);
-            if let Some(index) = (self.current..keys.len()).find(is_record_key) {
-                mark(index);
-            }
-        }
-        Ok(best)
+impl DecodedPass {
+    /// Whether the key may have records to give. It has none if it is absent, or if it only repeats
+    /// an earlier key: it was found through that key's records, and has no others.
+    fn needs_answer(&self, index: usize, found: &[bool]) -> bool {
+        self.has_records[index] || (self.overlaps.has_lost(index) && !found[index])
     }
 }
 
