@@ -213,6 +213,12 @@ impl Error {
         self
     }
 
+    /// Names the record that the error is about.
+    pub(super) fn at(self, record: &crate::record::RecordView<'_>) -> Self {
+        let (topic, partition, offset) = (record.topic(), record.partition(), record.offset());
+        self.within(format_args!("topic {topic}, partition {partition}, offset {offset}"))
+    }
+
     /// Adds where the error happened, in front of any context that it already has.
     pub(super) fn within(mut self, place: impl Display) -> Self {
         self.0.context = Some(match &self.0.context {

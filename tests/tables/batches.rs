@@ -118,7 +118,7 @@ fn a_row_that_is_refused_half_way_leaves_nothing_in_its_batch() {
     let mut batches = arrow(&bad, Query::forward(), &description_of(&good));
     assert_eq!(rows(batches.next()), rows(good.arrow(ArrowOptions::new())));
     let error = batches.next().unwrap().unwrap_err();
-    assert!(error.message().ends_with("'value.z' is the double '0.5', and its type is Int64"));
+    assert!(error.message().ends_with("'value.z' is the double '0.5', and its type is int64"));
 }
 
 #[test]

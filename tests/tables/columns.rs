@@ -111,12 +111,12 @@ fn a_record_that_does_not_fit_a_saved_description_is_an_error() {
     let first = r#"{"a":1,"b":[{"c":0.5}]}"#;
     let saved = Log::of([first]).search().describe().unwrap().certain().unwrap().to_json();
     for (value, problem) in [
-        (r#"{"a":"1"}"#, r#"'value.a' is the string '"1"', and its type is Int64"#),
+        (r#"{"a":"1"}"#, r#"'value.a' is the string '"1"', and its type is int64"#),
         (r#"{"z":1}"#, "'value' has the new field 'z'"),
         (r#"{"a":1,"a":2}"#, "'value' has two members of one name"),
         (
             r#"{"b":[{"c":9007199254740993}]}"#,
-            "'value.b[].c' is the long integer '9007199254740993', and its type is Float64",
+            "'value.b[].c' is the long integer '9007199254740993', and its type is float64",
         ),
         ("oops", "'value' needs the column value_bytes: it is plain text"),
     ] {
@@ -147,9 +147,16 @@ fn binary_data_is_set_apart_if_a_field_of_it_is_wanted() {
         let json = json!({"value": r#"{"a":1}"#, "a": 1, "value_bytes": null, "value_error": null});
         assert_eq!(rows(log.arrow(options))[1..], [binary, json]);
     }
-    let of_text = wanted().description(description_of(&Log::of(["text"])));
-    let error = log.arrow(of_text.columns(["a"])).next().unwrap().unwrap_err();
-    assert!(error.message().ends_with("needs the column value_bytes: it is binary data"));
+}
+
+#[test]
+fn text_that_may_have_fields_is_set_apart_if_one_is_wanted() {
+    let log = Log::of([r#"{"a":1"#, "\x08\x01", "[INFO] started", r#"{"a":3}"#]);
+    let rows = rows(log.arrow(fields("/a,value")));
+    let is_set_apart = |row: &serde_json::Value| row["value_error"].is_string();
+    assert_eq!(Vec::from_iter(rows.iter().map(is_set_apart)), [true, true, false, false]);
+    assert_eq!((&rows[2]["value"], &rows[3]["a"]), (&json!("[INFO] started"), &json!(3)));
+    assert_eq!(types(&log.arrow(fields("value"))), "value: Utf8");
 }
 
 #[test]

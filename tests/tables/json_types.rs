@@ -155,7 +155,7 @@ fn values_without_fields_are_set_apart_and_differ_from_tombstones() {
 fn values_that_are_mostly_plain_stay_as_they_are() {
     let values = ["started", "42", r#"{"a": 1}"#];
     let batches = Log::of(values).arrow(fields("value,/a"));
-    assert_eq!(types(&batches), "value: Utf8, a: Int64");
+    assert_eq!(types(&batches), "value: Utf8, a: Int64, value_bytes: Binary, value_error: Utf8");
     let log = Log::of(values);
     assert_eq!(column(log.arrow(fields("value")), "value"), json!(values));
     let log = Log::of([&b"a"[..], b"\xff"]);

@@ -6,6 +6,8 @@ mod changing_log;
 mod columns;
 mod json_types;
 mod many_fields;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod random;
 mod same_shape;
 mod support;

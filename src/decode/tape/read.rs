@@ -10,9 +10,7 @@ use super::value::Value;
 use super::writer::TapeWriter;
 use crate::decode::connect::Envelope;
 use crate::decode::content::Content;
-use crate::decode::decoder::{
-    Decoder, DecoderKind, MAX_SCRATCH_BYTES, with_position, with_scratch,
-};
+use crate::decode::decoder::{Decoder, DecoderKind, MAX_SCRATCH_BYTES, with_scratch};
 use crate::decode::error::{Error, Result};
 use crate::decode::format::{Form, Format};
 use crate::decode::internal;
@@ -82,7 +80,7 @@ impl Tape {
 
     /// Reads the record's key or value, or returns `None` if that is null.
     ///
-    /// Fails as [`Decoder::decode`] does.
+    /// Fails as [`Decoder::decode`] does, but the error does not name the record.
     #[inline(always)]
     pub(crate) fn read<'a>(
         &'a mut self,
@@ -118,7 +116,7 @@ impl Tape {
             let is_json = self.parse_json(stored, tracker)?;
             Ok((stored.into(), if is_json { Finding::json() } else { Finding::plain(stored) }))
         });
-        let (content, finding) = found.map_err(|error| with_position(error, record))?;
+        let (content, finding) = found?;
         self.finding = finding;
         match content {
             Cow::Borrowed(content) => Ok(Reading { content, tape: self }),
@@ -345,12 +343,19 @@ impl<'a> Reading<'a> {
         self.tape.uses_template.then_some(self.tape.template.id)
     }
 
+    /// Whether the content certainly has no fields, unlike damaged JSON or a binary encoding.
+    pub(crate) fn is_plain_text(self) -> bool {
+        json::is_plain_text(self.content)
+    }
+
     /// Why there is no value for a column whose other rows have fields or a format.
     pub(crate) fn why_no_value(self) -> String {
         match &self.finding().held {
             Held::Undecodable(error) => error.to_string(),
             Held::Json | Held::Decoded => "it decodes to null".into(),
-            Held::Text if starts_composite(self.content) => json::error_message(self.content),
+            Held::Text if starts_composite(self.content) || !self.is_plain_text() => {
+                json::error_message(self.content)
+            }
             Held::Text => "it is plain text".into(),
             Held::Binary => "it is binary data".into(),
         }

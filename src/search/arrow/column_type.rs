@@ -188,12 +188,16 @@ impl ColumnType {
     /// The type's name in an error.
     pub(super) fn name(&self) -> String {
         match self {
+            Self::Text => "string".into(),
             Self::Json => "JSON".into(),
             Self::Uuid => "UUID".into(),
-            Self::List(_) => "List".into(),
-            Self::Map(_) => "Map".into(),
-            Self::Struct(_) => "Struct".into(),
-            _ => self.data_type().to_string(),
+            Self::Decimal { scale } => format!("decimal({MAX_DECIMAL_DIGITS}, {scale})"),
+            Self::RecordTime | Self::Timestamp => "timestamp".into(),
+            Self::LocalTimestamp => "local timestamp".into(),
+            Self::List(_) => "list".into(),
+            Self::Map(_) => "map".into(),
+            Self::Struct(_) => "struct".into(),
+            _ => self.data_type().to_string().to_lowercase(),
         }
     }
 }

@@ -19,24 +19,22 @@ use super::layout::Layout;
 use super::refusal::Refusal;
 use super::row::{BatchBuilder, RowLimits};
 use crate::decode::Decoders;
-use crate::limits::MIB;
+use crate::limits::{KIB, MIB};
 use crate::query::Query;
 use crate::search::error::Error;
 use crate::system::{Background, BackgroundThreads, max_threads};
 
 /// The usual size of a batch, and the most for its input. A larger one would not stay in the CPU's
-/// cache until it is used.
+/// cache until it is used. A batch ends with the row that takes it to twice its usual size.
 const BATCH_BYTES: usize = 2 * MIB;
 
-/// A batch ends with the row that takes it to this size.
-const MAX_BATCH_BYTES: usize = 2 * BATCH_BYTES;
+/// Each array of a batch costs as much as many cells. So a wide table's batches have this much for
+/// each array, up to a limit.
+const BYTES_PER_ARRAY: usize = 2 * KIB;
+const WIDE_BATCH_BYTES: usize = 16 * MIB;
 
 /// The most inputs that are converted at once. An input sets the size of the one this far after it.
 const MAX_THREADS: usize = 16;
-
-/// A row that is larger than this waits until all the batches before it have been taken. So only one
-/// thread at a time builds such rows.
-const LARGE_ROW: RowLimits = RowLimits { null_bytes: MAX_BATCH_BYTES, bytes: MAX_BATCH_BYTES };
 
 /// The bounds on the limit for one row's nulls. The offsets in an Arrow array have 31 bits.
 const MIN_LIMIT_BYTES: usize = 16 * MIB;
@@ -47,6 +45,8 @@ pub(super) struct Converters {
     pub(super) schema: SchemaRef,
     decoders: Decoders,
     row_limits: RowLimits,
+    /// The usual size of a batch.
+    batch_bytes: usize,
     threads: BackgroundThreads,
     /// The sizes for the next inputs. The first input sets [`MAX_THREADS`] of them.
     input_sizes: VecDeque<usize>,
@@ -74,13 +74,16 @@ impl Converters {
     /// Keeps to the query's threads, and to about a quarter of its memory.
     pub(super) fn new(layout: Layout, decoders: Decoders, query: &Query) -> Self {
         let null_bytes = query.memory.clamp(MIN_LIMIT_BYTES, MAX_LIMIT_BYTES);
-        let threads_for_memory =
-            (query.memory / 4 / (BATCH_BYTES + MAX_BATCH_BYTES)).clamp(1, MAX_THREADS);
+        let arrays: usize = layout.columns.iter().map(|it| it.column_type.arrays()).sum();
+        let batch_bytes = (arrays * BYTES_PER_ARRAY).clamp(BATCH_BYTES, WIDE_BATCH_BYTES);
+        // A thread holds an input and a batch.
+        let threads_for_memory = (query.memory / 4 / (3 * batch_bytes)).clamp(1, MAX_THREADS);
         Self {
             schema: layout.schema(),
             layout: Arc::new(layout),
             decoders,
             row_limits: RowLimits { null_bytes, bytes: MAX_LIMIT_BYTES },
+            batch_bytes,
             threads: BackgroundThreads::new(
                 "kseek-arrow",
                 max_threads(query.threads).min(threads_for_memory),
@@ -143,7 +146,7 @@ impl Converters {
             self.running.clear();
         } else if rest.is_empty() {
             let growth = mem::take(&mut self.taken_bytes) as f64 / rest.added_bytes as f64;
-            let size = (BATCH_BYTES as f64 / growth.max(1.0)) as usize;
+            let size = BATCH_BYTES.min((self.batch_bytes as f64 / growth) as usize);
             self.input_sizes.resize(MAX_THREADS - self.running.len(), size);
         } else {
             let conversion = self.start(rest, true);
@@ -156,14 +159,17 @@ impl Converters {
     fn start(&mut self, mut input: Input, is_next: bool) -> Background<Conversion> {
         let new_builder = || BatchBuilder::new(self.layout.clone(), self.decoders.clone());
         let mut builder = self.idle.pop().unwrap_or_else(new_builder);
+        let (schema, max_bytes) = (self.schema.clone(), 2 * self.batch_bytes);
         // glibc keeps freed memory for each thread that has allocated it, so only this one allocates.
-        builder.reserve(MAX_BATCH_BYTES);
-        let (schema, limits) =
-            (self.schema.clone(), if is_next { self.row_limits } else { LARGE_ROW });
+        builder.reserve(max_bytes);
+        // A row that is larger than a batch waits its turn, so that only one thread builds such rows.
+        let null_bytes = max_bytes.min(self.row_limits.null_bytes);
+        let small_rows = RowLimits { null_bytes, bytes: max_bytes };
+        let limits = if is_next { self.row_limits } else { small_rows };
         self.threads.start(move || {
             let mut error = None;
             input.take_while(|record| {
-                if builder.memory_size >= MAX_BATCH_BYTES {
+                if builder.memory_size >= max_bytes {
                     return false;
                 }
                 let Err(refusal) = builder.push(record, limits) else { return true };

@@ -67,7 +67,10 @@ pub(super) enum Keeps {
     Typed,
     /// Those that are stored as text or decode to text. The side's own column has that text.
     Text,
-    /// The same, and binary data.
+    /// The same without text that may have fields which cannot be read, such as damaged JSON. A null
+    /// in a field's column would hide that.
+    Readable,
+    /// The same as `Text`, and binary data.
     Bytes,
     /// None, since the description has none to take a type from.
     Nothing,
@@ -133,8 +136,9 @@ impl Layout {
                 Keeps::Nothing
             } else if !has_column || !is_mostly_plain(described, decoding.encoding(side)) {
                 Keeps::Typed
-            } else if has_fields || described.binaries == 0 {
-                // Binary data may have fields that cannot be read, which a null alone would hide.
+            } else if has_fields {
+                Keeps::Readable
+            } else if described.binaries == 0 {
                 Keeps::Text
             } else {
                 Keeps::Bytes
@@ -246,6 +250,7 @@ impl Keeps {
                     texts > 0 || binaries > 0 || types.kinds().any(|it| it == Kind::Null)
                 }
                 Self::Text => binaries > 0 || decodes_to_other_than_text,
+                Self::Readable => texts > 0 || binaries > 0 || decodes_to_other_than_text,
                 Self::Bytes => decodes_to_other_than_text,
                 Self::Nothing => false,
             }

@@ -41,9 +41,8 @@ impl Refusal {
                     .with_kind(ErrorKind::NotAsDescribed)
             }
             Self::TooLarge => Error::new("as a row, the record takes more than the memory limit"),
-            Self::Decoder(error) => return error,
+            Self::Decoder(error) => error,
         };
-        let (topic, partition, offset) = (record.topic(), record.partition(), record.offset());
-        error.within(format_args!("topic {topic}, partition {partition}, offset {offset}"))
+        error.at(record)
     }
 }

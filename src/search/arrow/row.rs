@@ -132,6 +132,7 @@ impl<'a> SideCell<'a> {
         let is_kept = match (layout.keeps, &reading.finding().held) {
             (Keeps::Typed, _) => kind().is_some_and(|kind| kind != Kind::Null),
             (Keeps::Nothing, _) | (_, Held::Undecodable(_)) => false,
+            (Keeps::Readable, Held::Text) => reading.is_plain_text(),
             (_, Held::Text | Held::Json) => true,
             (keeps, Held::Binary) => keeps == Keeps::Bytes,
             (_, Held::Decoded) => kind().is_some_and(Kind::is_text),
@@ -262,7 +263,7 @@ impl Row<'_> {
             value = self.decoders.header_format(name).decode(value, self.scratch).bytes();
         }
         if matches!(arrays[0].column_type, ColumnType::Text) && str::from_utf8(value).is_err() {
-            return Err(Refusal::misfit("", "has binary data, and its type is Utf8"));
+            return Err(Refusal::misfit("", "has binary data, and its type is string"));
         }
         Ok(arrays[0].push_bytes(value))
     }

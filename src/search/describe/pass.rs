@@ -98,7 +98,9 @@ impl Total {
             records.sort_by(|a, b| place(a).cmp(&place(b)));
             for of_partition in records.chunk_by(|a, b| place(a).0 == place(b).0) {
                 let mut part = Describer::new(self.max_memory);
-                of_partition.iter().try_for_each(|record| part.add(&record.view(), decoders))?;
+                for record in of_partition.iter().map(Record::view) {
+                    part.add(&record, decoders).map_err(|error| Error::from(error).at(&record))?;
+                }
                 self.add(part)?;
             }
             records.clear();

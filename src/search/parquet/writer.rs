@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{DataType, SchemaRef};
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
 };
@@ -19,9 +20,17 @@ use crate::limits::{KIB, MIB};
 use crate::query::Query;
 use crate::system::{Background, BackgroundThreads, max_threads};
 
-/// A row group ends with the batch that takes it to this size in memory. For records of 200 bytes,
-/// that is a little more than the 122,880 rows that DuckDB writes.
-const ROW_GROUP_BYTES: usize = 32 * MIB;
+/// An encoder takes batches up to the one that brings them to this size in memory. That usually ends
+/// the row group. For records of 200 bytes, it is a little more than the 122,880 rows that DuckDB writes.
+const QUEUE_BYTES: usize = 32 * MIB;
+
+/// A row group goes on if it has neither this many bytes of cells that are not null, nor this many
+/// rows. Nulls take next to no room in it, whereas each row group's list of columns stays in memory.
+const MIN_GROUP_BYTES: usize = QUEUE_BYTES / 4;
+const MAX_GROUP_ROWS: usize = 1 << 20;
+
+/// About what a column's writer takes before it has any data.
+const WRITER_BYTES: usize = 16 * KIB;
 
 /// A column whose dictionary outgrows this is written plainly for the rest of its row group. With a
 /// larger one, much of a column of ids would be hashed for nothing.
@@ -33,13 +42,26 @@ const MAX_DICTIONARY_COLUMNS: usize = 1000;
 pub(super) struct ParquetWriter<'a> {
     file: SerializedFileWriter<&'a File>,
     factory: ArrowRowGroupWriterFactory,
-    /// The last row group's queue of batches, while it has room. Its encoder ends once this
-    /// is dropped.
-    queue: Option<Sender<RecordBatch>>,
+    /// The last encoder's queue of batches, while it has room. The encoder ends once this is dropped.
+    queue: Option<Sender<Message>>,
     queued_bytes: usize,
+    /// The rows of the last row group, and the bytes of its cells that are not null. Both are 0 once
+    /// it has ended.
+    group_rows: usize,
+    group_bytes: usize,
     /// The row groups that are not in the file yet.
-    encoders: VecDeque<Background<Result<Vec<ArrowColumnChunk>>>>,
+    encoders: VecDeque<Background<Result<RowGroup>>>,
     threads: BackgroundThreads,
+}
+
+enum Message {
+    Batch(RecordBatch),
+    EndOfGroup,
+}
+
+enum RowGroup {
+    Open(Vec<ArrowColumnWriter>),
+    Ended(Vec<ArrowColumnChunk>),
 }
 
 impl<'a> ParquetWriter<'a> {
@@ -56,59 +78,92 @@ impl<'a> ParquetWriter<'a> {
             .build();
         let (file, factory) =
             ArrowWriter::try_new(file, schema, Some(properties))?.into_serialized_writer()?;
-        let threads = max_threads(query.threads).min((query.memory / 2 / ROW_GROUP_BYTES).max(1));
-        let threads = BackgroundThreads::new("kseek-parquet", threads);
-        Ok(Self { file, factory, queue: None, queued_bytes: 0, encoders: VecDeque::new(), threads })
+        let threads_for_memory = query.memory / 2 / (QUEUE_BYTES + columns * WRITER_BYTES);
+        let threads = max_threads(query.threads).min(threads_for_memory.max(1));
+        Ok(Self {
+            file,
+            factory,
+            queue: None,
+            queued_bytes: 0,
+            group_rows: 0,
+            group_bytes: 0,
+            encoders: VecDeque::new(),
+            threads: BackgroundThreads::new("kseek-parquet", threads),
+        })
     }
 
     pub(super) fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let queue = match self.queue.take() {
-            Some(queue) => queue,
-            None => self.begin_row_group()?,
-        };
-        let sizes = batch.columns().iter().map(|it| it.to_data().get_slice_memory_size());
-        self.queued_bytes += sizes.sum::<Result<usize, _>>()?;
+        let queue = self.take_queue()?;
+        for data in batch.columns().iter().map(|column| column.to_data()) {
+            self.queued_bytes += data.get_slice_memory_size()?;
+        }
+        self.group_rows += batch.num_rows();
+        self.group_bytes += batch.columns().iter().map(|it| bytes_without_nulls(it)).sum::<usize>();
         // An encoder that has failed takes no more, and gives its error when it is joined.
-        if queue.send(batch).is_ok() && self.queued_bytes < ROW_GROUP_BYTES {
+        if queue.send(Message::Batch(batch)).is_err() {
+            return Ok(());
+        }
+        if self.queued_bytes < QUEUE_BYTES {
             self.queue = Some(queue);
+        } else if self.group_bytes >= MIN_GROUP_BYTES || self.group_rows >= MAX_GROUP_ROWS {
+            self.end_row_group(queue);
         }
         Ok(())
     }
 
     pub(super) fn finish(mut self) -> Result<()> {
-        self.queue = None;
+        if self.group_rows > 0 {
+            let queue = self.take_queue()?;
+            self.end_row_group(queue);
+        }
         self.write_row_groups(0)?;
         self.file.finish().map(drop)
     }
 
-    fn begin_row_group(&mut self) -> Result<Sender<RecordBatch>> {
-        self.write_row_groups(self.threads.capacity() - 1)?;
+    /// Takes the queue that has room, or else starts an encoder.
+    fn take_queue(&mut self) -> Result<Sender<Message>> {
+        if let Some(queue) = self.queue.take() {
+            return Ok(queue);
+        }
+        let running = if self.group_rows > 0 { 0 } else { self.threads.capacity() - 1 };
+        let open_writers = self.write_row_groups(running)?;
         let index = self.file.flushed_row_groups().len() + self.encoders.len();
-        let writers = self.factory.create_column_writers(index)?;
-        let (queue, batches) = mpsc::channel();
-        self.encoders.push_back(self.threads.start(|| encode(writers, batches)));
+        let writers = open_writers.map_or_else(|| self.factory.create_column_writers(index), Ok)?;
+        let (queue, messages) = mpsc::channel();
+        self.encoders.push_back(self.threads.start(|| encode(writers, messages)));
         self.queued_bytes = 0;
         Ok(queue)
     }
 
-    /// Waits for the oldest row groups and writes them, until only `left` remain.
-    fn write_row_groups(&mut self, left: usize) -> Result<()> {
+    fn end_row_group(&mut self, queue: Sender<Message>) {
+        _ = queue.send(Message::EndOfGroup);
+        (self.group_rows, self.group_bytes) = (0, 0);
+    }
+
+    /// Waits for the oldest encoders and writes their row groups, until only `left` remain. If the last
+    /// row group has not ended, this returns its writers instead.
+    fn write_row_groups(&mut self, left: usize) -> Result<Option<Vec<ArrowColumnWriter>>> {
         for encoder in self.encoders.drain(..self.encoders.len().saturating_sub(left)) {
+            let chunks = match encoder.join()? {
+                RowGroup::Open(writers) => return Ok(Some(writers)),
+                RowGroup::Ended(chunks) => chunks,
+            };
             let mut row_group = self.file.next_row_group()?;
-            for chunk in encoder.join()? {
+            for chunk in chunks {
                 chunk.append_to_row_group(&mut row_group)?;
             }
             row_group.close()?;
         }
-        Ok(())
+        Ok(None)
     }
 }
 
-fn encode(
-    mut writers: Vec<ArrowColumnWriter>,
-    batches: Receiver<RecordBatch>,
-) -> Result<Vec<ArrowColumnChunk>> {
-    for batch in batches {
+fn encode(mut writers: Vec<ArrowColumnWriter>, messages: Receiver<Message>) -> Result<RowGroup> {
+    for message in messages {
+        let Message::Batch(batch) = message else {
+            let chunks = writers.into_iter().map(ArrowColumnWriter::close);
+            return chunks.collect::<Result<_>>().map(RowGroup::Ended);
+        };
         let mut writers = writers.iter_mut();
         for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             for (leaf, writer) in compute_leaves(field, column)?.iter().zip(&mut writers) {
@@ -116,5 +171,20 @@ fn encode(
             }
         }
     }
-    writers.into_iter().map(ArrowColumnWriter::close).collect()
+    Ok(RowGroup::Open(writers))
+}
+
+/// An estimate of the memory of the cells that are not null.
+fn bytes_without_nulls(array: &dyn Array) -> usize {
+    let parts = match array.data_type() {
+        DataType::Struct(_) => {
+            array.as_struct().columns().iter().map(|it| bytes_without_nulls(it)).sum()
+        }
+        DataType::List(_) => bytes_without_nulls(array.as_list::<i32>().values()),
+        DataType::Map(..) => bytes_without_nulls(array.as_map().entries()),
+        DataType::Utf8 => array.as_string::<i32>().value_data().len(),
+        DataType::Binary => array.as_binary::<i32>().value_data().len(),
+        _ => 0,
+    };
+    parts + size_of::<i64>() * (array.len() - array.null_count())
 }
