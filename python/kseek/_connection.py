@@ -14,6 +14,8 @@ from ._record import Record
 from ._result import Result
 from ._source import Source
 
+Topics = str | Iterable[str]
+
 
 def connect(brokers: str | Iterable[str] | None = None, **options: Unpack[ConnectOptions]) -> "Connection":
     """Connects to a cluster, or opens a broker's files or a saved copy with `log_dir`.
@@ -38,7 +40,7 @@ class Connection:
     Any number of threads can use it at once. A forked child, or a process that unpickles it,
     connects again by itself. A pickle has the arguments of `connect`, with any secret among them.
 
-    Where a method takes `topics`, that is a name, a list (`orders,orders.dlq`) or a glob (`orders*`).
+    Where a method takes `topics`, that is a name, a glob (`orders*`), or several in a list or with commas.
     """
 
     def __init__(self, source: Source) -> None:
@@ -65,24 +67,24 @@ class Connection:
                 return max(records, key=lambda record: record.timestamp_ms or -1)
         return None
 
-    def get_many(self, topics: str, keys: Iterable[Key], **options: Unpack[GetManyOptions]) -> list[Record]:
+    def get_many(self, topics: Topics, keys: Iterable[Key], **options: Unpack[GetManyOptions]) -> list[Record]:
         """The latest record of each key in each topic, in the order asked, from one read.
 
         An absent key has no record. `limit` asks for that many of each key, newest first.
         """
         if not is_collection(keys):
             raise ArgumentError("keys: expected a list of keys; for one key, use get")
-        search, texts = self._look_up(topics, list(keys), flatten(options, GetManyOptions.__annotations__))
+        search, texts = self._look_up(joined(topics), list(keys), flatten(options, GetManyOptions.__annotations__))
         return list(search.get(texts)) if texts else []
 
-    def read(self, topics: str, **options: Unpack[ReadOptions]) -> Result:
+    def read(self, topics: Topics, **options: Unpack[ReadOptions]) -> Result:
         """The matching records, oldest first, up to where the partitions end now."""
-        return self._result(topics, flatten(options, ReadOptions.__annotations__), options)
+        return self._result(joined(topics), flatten(options, ReadOptions.__annotations__), options)
 
-    def table(self, topics: str, **options: Unpack[TableOptions]) -> Result:
+    def table(self, topics: Topics, **options: Unpack[TableOptions]) -> Result:
         """The latest record of each key that is not deleted. Filters apply to those records."""
         arguments = [*flatten(options, TableOptions.__annotations__), Argument("table", None, b"true")]
-        return self._result(topics, arguments, options)
+        return self._result(joined(topics), arguments, options)
 
     def _look_up(
         self, topics: str, keys: list[Key], arguments: list[Argument]
@@ -110,3 +112,11 @@ class Connection:
     def __repr__(self) -> str:
         places = [it for it in self._source.arguments if it.name in ("brokers", "cluster", "log_dir")]
         return " ".join(["<kseek.Connection", *(f"{it.name}={os.fsdecode(it.value)!r}" for it in places)]) + ">"
+
+
+def joined(topics: Topics) -> str:
+    """The topics as the command takes them. A topic's name cannot have a comma."""
+    text = topics if isinstance(topics, str) else ",".join(topics)
+    if not text:
+        raise ArgumentError("topics: name at least one")
+    return text

@@ -167,3 +167,12 @@ def test_a_large_result_comes_in_small_batches(kafka, broker):
 def test_the_constructor_of_pandas_names_the_right_call(demo):
     with pytest.raises(TypeError, match="pandas.DataFrame.from_arrow"):
         pandas.DataFrame(demo.read("orders"))
+
+
+def test_topics_may_be_a_list():
+    kafka = kseek.connect(log_dir=ROOT / "testdata/schemas/logs")
+    names = kafka.topics()[:2]
+    assert kafka.read(names, raw=True).count() == sum(kafka.read(name, raw=True).count() for name in names) > 0
+    assert {record.topic for record in kafka.read(iter(names), raw=True)} == set(names)
+    with pytest.raises(kseek.ArgumentError, match="name at least one"):
+        kafka.table([])
