@@ -29,8 +29,8 @@ const QUEUE_BYTES: usize = 32 * MIB;
 const MIN_GROUP_BYTES: usize = QUEUE_BYTES / 4;
 const MAX_GROUP_ROWS: usize = 1 << 20;
 
-/// About what a column's writer takes before it has any data.
-const WRITER_BYTES: usize = 16 * KIB;
+/// About what a column's writer takes, however little data it has.
+const WRITER_BYTES: usize = 32 * KIB;
 
 /// A column whose dictionary outgrows this is written plainly for the rest of its row group. With a
 /// larger one, much of a column of ids would be hashed for nothing.
