@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
 
@@ -22,6 +23,7 @@ import kseek
 import kseek.spark
 from kseek._arguments import flatten
 from kseek.spark._options import parse
+from kseek.spark._types import convert_array
 from support import PATIENCE, ROOT, examples, read_without_spark, wait_until
 
 QUICK_JAVA = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
@@ -283,6 +285,8 @@ def test_every_type_has_one_in_spark(registry, topic, rows):
         ({"until": timedelta(hours=10, microseconds=1)}, "until: this could be a timedelta"),
         ({"kafka.bootstrap.servers": "b"}, "use the option brokers"),
         ({"subscribe": "orders"}, "use load"),
+        *[({"config": it}, "cannot hold logins") for it in ['[["sasl.password", "p"]]', "sasl.password: p"]],
+        ({"since": 1772373907000.0}, "since"),
     ],
 )
 def test_a_bad_option_is_named(options, message):
@@ -312,6 +316,7 @@ def test_a_bad_option_is_named(options, message):
         ("regex", "[0-9]", None),
         ("contains", '{"a":1}', None),
         ("filter", "[.value.a] | any", None),
+        ("filter", 'contains({"a":1})', None),
         ("columns", ["key", "value.a"], '["key", "value.a"]'),
         ("columns", ["key", "value.a"], "key, value.a"),
     ],
@@ -350,6 +355,8 @@ def test_a_given_schema_holds_wherever_it_is_exact(broker):
         ({"n": pa.float64()}, {"end": 2}, "value.n does not fit double"),
         ({"n": pa.int32()}, {"end": 2}, "value.n does not fit int"),
         ({"n": pa.decimal128(5, 2)}, {"end": 2}, "value.n does not fit decimal"),
+        ({"n": pa.decimal128(38, 27)}, {"start": 1, "end": 2}, "value.n does not fit decimal"),
+        ([pa.field("s", pa.string(), nullable=False)], {"end": 2}, "value.s has a null"),
         ({"n": pa.string()}, {"end": 2}, "value.n is bigint, and not string"),
         ({"s": pa.int64()}, {"end": 2, "filters": [EqualTo(("value", "s"), 1)]}, "value.s is string, and not bigint"),
         ({"N": pa.int64()}, {"end": 2}, "there is no value.N"),
@@ -361,6 +368,13 @@ def test_a_given_schema_holds_wherever_it_is_exact(broker):
     description = json.dumps(kseek.connect(broker.address).read(source["topic"], start=1, end=2).describe())
     with pytest.raises(OSError, match="has the new field"):
         read({"s": pa.string()}, end=1, description=description)
+
+
+@pytest.mark.parametrize(("number", "scale"), [(4, 38), (6154953889255, 27), (Decimal(4 * 10**20), 18)])
+def test_a_decimal_that_overflows_is_an_error(number, scale):
+    with pytest.raises(kseek.ArgumentError, match="n does not fit decimal"):
+        convert_array(pa.array([number]), pa.decimal128(38, scale), "n")
+    assert convert_array(pa.array([number, None]), pa.decimal128(38, 2), "n").to_pylist() == [number, None]
 
 
 def test_no_option_silently_replaces_a_registered_connection(demo, closed_port, monkeypatch):

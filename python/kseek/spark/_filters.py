@@ -1,6 +1,7 @@
 """Turns Spark's filters into kseek's. Each keeps at least the rows that Spark's would keep."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -93,6 +94,9 @@ def may_pass(test: Filter, offsets: Range) -> bool:
     if not isinstance(test, EqualTo | In | GreaterThan | GreaterThanOrEqual | LessThan | LessThanOrEqual):
         return True
     if test.attribute not in ends or test.value is None:
+        return True
+    # A given schema may make these floats, and Spark orders NaN above every number.
+    if isinstance(test.value, float) and math.isnan(test.value):
         return True
     lowest, highest = ends[test.attribute]
     if isinstance(test, EqualTo | In):

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ def parse(options: Mapping[str, str]) -> Options:
     for name, text in rest.items():
         if name in KAFKA_OPTIONS:
             raise ArgumentError(f"{name}: it is an option of Spark's own Kafka source; use {KAFKA_OPTIONS[name]}")
-        is_property = "." in name or (name == "config" and any(mark in text for mark in "{="))
+        is_property = "." in name or (name == "config" and not may_name_config(text))
         if is_property or name in SECRETS or (name in ADDRESSES and "@" in text):
             raise ArgumentError(
                 f"{name}: Spark shows its options in plans and logs, so they cannot hold logins or client "
@@ -71,6 +72,11 @@ def parse(options: Mapping[str, str]) -> Options:
     return Options(topics, connect, arguments, is_table, count, is_compacted, pushes_filters)
 
 
+def may_name_config(text: str) -> bool:
+    """Whether this is the name of a file or a profile, and not properties in some notation."""
+    return os.path.isfile(text) or not re.search(r"[{[(=\n]|:\s", text)
+
+
 def pop_switch(options: dict[str, str], name: str) -> bool:
     text = options.pop(name, "false").lower()
     if text not in ("true", "false"):
@@ -87,7 +93,8 @@ def value(name: str, text: str) -> object:
         # As floats, numbers could lose digits.
         parsed = json.loads(text, parse_float=None if name == "description" else str)
     except (ValueError, RecursionError) as error:
-        if is_repr(text):
+        # A call such as `contains({"a": 1})` is valid in jq.
+        if is_repr(text) and not (name == "filter" and re.match(r"\w+\(", text)):
             raise ArgumentError(
                 f"{name}: this is Python's notation; give bytes as text, and a mapping or a list as JSON, "
                 f"from json.dumps{hint}"
@@ -117,7 +124,7 @@ def time(name: str, text: str) -> timedelta | float | str:
             )
         days, hours, minutes, seconds = map(float, found.groups("0"))
         return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
-    return float(text) if re.fullmatch(r"\d+\.\d+" if name in TIMES else r"\d+(\.\d+)?", text) else text
+    return float(text) if re.fullmatch(r"\d{1,11}\.\d+" if name in TIMES else r"\d+(\.\d+)?", text) else text
 
 
 def key(text: str, key_format: str | None) -> object:

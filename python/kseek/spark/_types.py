@@ -89,12 +89,18 @@ def convert(batch: pa.RecordBatch, target: pa.Schema) -> pa.RecordBatch:
 
 
 def convert_fields(array: pa.StructArray, fields: Iterable[pa.Field], prefix: str) -> list[pa.Array]:
-    return [
-        convert_array(array.field(it.name), it.type, prefix + it.name)
-        if array.type.get_field_index(it.name) >= 0
-        else pa.nulls(len(array), it.type)
-        for it in fields
-    ]
+    def values(field: pa.Field) -> pa.Array:
+        is_known = array.type.get_field_index(field.name) >= 0
+        return array.field(field.name) if is_known else pa.nulls(len(array), field.type)
+
+    # Where a struct is null, so are its fields.
+    return [convert_field(values(it), it, prefix + it.name, array.null_count) for it in fields]
+
+
+def convert_field(array: pa.Array, target: pa.Field, path: str, hidden_nulls: int = 0) -> pa.Array:
+    if not target.nullable and array.null_count > hidden_nulls:
+        raise ArgumentError(f"schema: {path} has a null, which its type does not allow")
+    return convert_array(array, target.type, path)
 
 
 def convert_array(array: pa.Array, target: pa.DataType, path: str) -> pa.Array:
@@ -116,15 +122,16 @@ def convert_array(array: pa.Array, target: pa.DataType, path: str) -> pa.Array:
     if pa.types.is_struct(target):
         return pa.StructArray.from_arrays(convert_fields(array, target, f"{path}."), fields=list(target), mask=nulls)
     if pa.types.is_map(target):
-        items = convert_array(array.items, target.item_type, path)
+        items = convert_field(array.items, target.item_field, path)
         return pa.MapArray.from_arrays(array.offsets, array.keys, items, target, mask=nulls)
     if pa.types.is_list(target):
-        values = convert_array(array.values, target.value_type, path)
+        values = convert_field(array.values, target.value_field, path)
         return pa.ListArray.from_arrays(array.offsets, values, target, mask=nulls)
-    if pa.types.is_integer(array.type) and pa.types.is_decimal(target):
-        # A direct cast would ask for room for every integer, and not just for these.
-        array = array.cast(pa.decimal128(38))
     try:
+        if pa.types.is_decimal(target):
+            # With 128 bits, pyarrow lets a change of scale overflow with no error.
+            scale = array.type.scale if pa.types.is_decimal(array.type) else 0
+            array = array.cast(pa.decimal256(76, scale)).cast(pa.decimal256(76, target.scale))
         return array.cast(target)
     except pa.ArrowInvalid as error:
         raise ArgumentError(f"schema: {path} does not fit {from_arrow_type(target).simpleString()}: {error}") from None
