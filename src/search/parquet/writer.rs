@@ -24,10 +24,9 @@ use crate::system::{Background, BackgroundThreads, max_threads};
 /// the row group. For records of 200 bytes, it is a little more than the 122,880 rows that DuckDB writes.
 const QUEUE_BYTES: usize = 32 * MIB;
 
-/// A row group goes on if it has neither this many bytes of cells that are not null, nor this many
-/// rows. Nulls take next to no room in it, whereas each row group's list of columns stays in memory.
+/// A row group goes on if it has fewer bytes of cells that are not null, and has not been encoded to
+/// [`QUEUE_BYTES`]. Nulls take little room in it, whereas each row group's list of columns stays in memory.
 const MIN_GROUP_BYTES: usize = QUEUE_BYTES / 4;
-const MAX_GROUP_ROWS: usize = 1 << 20;
 
 /// About what a column's writer takes, however little data it has.
 const WRITER_BYTES: usize = 32 * KIB;
@@ -49,6 +48,8 @@ pub(super) struct ParquetWriter<'a> {
     /// it has ended.
     group_rows: usize,
     group_bytes: usize,
+    /// The encoded size of that row group when the last encoder began.
+    encoded_bytes: usize,
     /// The row groups that are not in the file yet.
     encoders: VecDeque<Background<Result<RowGroup>>>,
     threads: BackgroundThreads,
@@ -87,6 +88,7 @@ impl<'a> ParquetWriter<'a> {
             queued_bytes: 0,
             group_rows: 0,
             group_bytes: 0,
+            encoded_bytes: 0,
             encoders: VecDeque::new(),
             threads: BackgroundThreads::new("kseek-parquet", threads),
         })
@@ -105,7 +107,7 @@ impl<'a> ParquetWriter<'a> {
         }
         if self.queued_bytes < QUEUE_BYTES {
             self.queue = Some(queue);
-        } else if self.group_bytes >= MIN_GROUP_BYTES || self.group_rows >= MAX_GROUP_ROWS {
+        } else if self.group_bytes >= MIN_GROUP_BYTES || self.encoded_bytes >= QUEUE_BYTES {
             self.end_row_group(queue);
         }
         Ok(())
@@ -129,6 +131,7 @@ impl<'a> ParquetWriter<'a> {
         let open_writers = self.write_row_groups(running)?;
         let index = self.file.flushed_row_groups().len() + self.encoders.len();
         let writers = open_writers.map_or_else(|| self.factory.create_column_writers(index), Ok)?;
+        self.encoded_bytes = writers.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum();
         let (queue, messages) = mpsc::channel();
         self.encoders.push_back(self.threads.start(|| encode(writers, messages)));
         self.queued_bytes = 0;
