@@ -50,3 +50,6 @@ pub(crate) const LATENESS_MS: i64 = 10_000;
 /// How many times a scan may extend its range over newly written records, to find keys that
 /// compaction has removed, before it gives up.
 pub(crate) const CATCH_UP_ROUNDS: u32 = 20;
+
+/// The size of a line of the CPU's cache, on most CPUs.
+pub(crate) const CACHE_LINE_BYTES: usize = 64;

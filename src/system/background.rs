@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{iter, thread};
 
-use crate::mutex::lock;
+use crate::mutex::{into_inner, lock};
 
 type Work<T> = Box<dyn FnOnce() -> T + Send>;
 
@@ -80,7 +80,7 @@ impl<T> Background<T> {
     }
 
     pub(crate) fn join(self) -> T {
-        let result = match self.0.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()) {
+        let result = match into_inner(self.0) {
             State::Deferred(work) => return work(),
             State::Running(result) => result.recv().expect("all work that is started is run"),
             State::Finished(result) => result,

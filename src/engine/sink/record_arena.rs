@@ -12,7 +12,7 @@ use std::hint::black_box;
 use std::iter;
 
 use crate::engine::exchange::Slot;
-use crate::limits::BLOCK_BYTES;
+use crate::limits::{BLOCK_BYTES, CACHE_LINE_BYTES};
 use crate::record::{RecordView, take_array};
 
 /// The size of an entry without its record.
@@ -21,8 +21,6 @@ const ENTRY_OVERHEAD_BYTES: usize = 4 * size_of::<u32>() + size_of::<u64>();
 /// The value of [`SectionHead::full_slot`] if there is no such slot, or if it does not fit in 16
 /// bits.
 const NO_SLOT: u16 = u16::MAX;
-
-const CACHE_LINE_BYTES: usize = 64;
 
 /// The stored records of all sections, with a linked list for each section.
 pub(super) struct RecordArena {

@@ -19,7 +19,8 @@ use arrow_buffer::{
 };
 
 use super::column_type::ColumnType;
-use super::prefetch::{CACHE_LINE_BYTES, prefetch};
+use super::prefetch::prefetch;
+use crate::limits::CACHE_LINE_BYTES;
 
 /// The memory that a cell is taken to need, without the bytes of a string.
 pub(super) const CELL_BYTES: usize = 8;

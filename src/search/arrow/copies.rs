@@ -7,8 +7,9 @@ use std::collections::VecDeque;
 use std::iter;
 
 use super::layout::Layout;
-use super::prefetch::{CACHE_LINE_BYTES, prefetch};
+use super::prefetch::prefetch;
 use crate::decode::Side;
+use crate::limits::CACHE_LINE_BYTES;
 use crate::record::{Page, RecordView, take_array};
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,5 @@
 //! A hint for the CPU's cache. Stable Rust has it only for x86.
 
-pub(super) const CACHE_LINE_BYTES: usize = 64;
-
 /// Starts to load the cache line that lies `distance` bytes after the start of `items`, and does not
 /// wait for it. The line need not be inside `items`, nor even exist.
 #[cfg(target_arch = "x86_64")]
